@@ -1,0 +1,21 @@
+from .backend import Backend as Backend
+from .cml.andersen import AndersenTest as AndersenTest
+from .cml.andersen import andersen_test as andersen_test
+from .cml.fit import raschmodel as raschmodel
+from .cml.result import RaschFit as RaschFit
+from .data.examples import example_data as example_data
+from .data.files import read_responses as read_responses
+from .data.responses import Responses as Responses
+from .data.simulate import simdata as simdata
+from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DataError as DataError
+from .errors import DataWarning as DataWarning
+from .errors import ModelError as ModelError
+from .errors import PyirtError as PyirtError
+from .mml.fit import mirt as mirt
+from .mml.result import MirtFit as MirtFit
+from .norming.fit import cnorm as cnorm
+from .norming.result import Norms as Norms
+
+__version__: str
+BACKEND: str

@@ -1,0 +1,5 @@
+import sys
+
+from pyirt.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,57 @@
+"""The entry point. Each sub-command is a module that the `pyirt.commands` entry points name.
+
+Such a module has a docstring for the help, `add_arguments(parser)` and `run(arguments)`, which
+returns the exit status. It imports anything heavy inside `run`.
+"""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib.metadata import entry_points
+
+import pyirt
+from pyirt.errors import PyirtError
+
+BAD_INPUT = 2
+_INTERRUPTED = 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pyirt",
+        description="Item response models and test norms, cross-checked against R.",
+        epilog="Exit status: 0 success, 1 a validation disagrees, 2 bad input or usage.",
+    )
+    parser.add_argument("--version", action="version", version=pyirt.BACKEND)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for entry in sorted(entry_points(group="pyirt.commands"), key=lambda entry: entry.name):
+        module = entry.load()
+        summary, _, examples = (module.__doc__ or "").partition("\n\n")
+        command = commands.add_parser(
+            entry.name,
+            help=summary,
+            description=summary,
+            epilog=examples,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(f"pyirt: {message}", file=sys.stderr)
+        try:
+            return int(arguments.run(arguments))
+        except PyirtError as error:
+            print(f"pyirt: {error}", file=sys.stderr)
+            return BAD_INPUT
+        except KeyboardInterrupt:
+            return _INTERRUPTED
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0

@@ -1,0 +1,79 @@
+"""The options by which commands read a file, and the way they write a table."""
+
+import argparse
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pyirt.errors import DataError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pyirt.data.responses import Responses
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class ItemFile(NamedTuple):
+    responses: "Responses"
+    weights: Any
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the file")
+    add = group.add_argument
+    add("--items", type=_names, metavar="A,B,C:F", help="item columns or ranges (default: all)")
+    add("--person", metavar="COLUMN", help="column of person ids (default: id, if present)")
+    add("--weights", metavar="COLUMN", help="column of sampling weights")
+    add("--missing", type=_names, default=(), metavar="7,9", help="codes that mean missing")
+    add("--real", type=_names, default=(), metavar="CODES", help="odd codes that are responses")
+    add(
+        "--duplicates",
+        choices=("error", "first", "last"),
+        default="error",
+        help="which of two answers to an item counts, in a long file",
+    )
+    add("--encoding", default="utf-8-sig", help="the file's encoding (default: UTF-8)")
+
+
+def read_item_file(arguments: argparse.Namespace) -> ItemFile:
+    from pyirt.data.files import column_named, find, read_table, responses_of
+    from pyirt.data.tables import numbers_of
+
+    table = read_table(arguments.file, arguments.encoding, [arguments.person or "id", "item"])
+    weights = None
+    if arguments.weights:
+        weights = numbers_of(
+            table.pop(column_named(table, arguments.weights)), "Weights are numbers."
+        )
+    responses = responses_of(
+        table,
+        arguments.items,
+        arguments.person,
+        arguments.missing,
+        arguments.real,
+        arguments.duplicates,
+    )
+    if weights is not None and find("resp", list(table.columns)):
+        ids = table[column_named(table, arguments.person or "id")]
+        by_person = ids.to_frame().assign(weight=weights).drop_duplicates()
+        if (varies := by_person.iloc[:, 0].duplicated()).any():
+            raise DataError(
+                f"The weight on line {varies.idxmax()} differs from that person's first."
+            )
+        weights = by_person["weight"].to_numpy()
+    return ItemFile(responses, weights)
+
+
+def as_csv(table: "pd.DataFrame") -> str:
+    """CSV in which a spreadsheet will not take a row label for a formula."""
+
+    def as_text(label: object) -> object:
+        return (
+            f"'{label}" if isinstance(label, str) and label.startswith(_FORMULA_STARTS) else label
+        )
+
+    return table.rename(index=as_text).to_csv(lineterminator="\n")

@@ -1,0 +1,1 @@
+"""One checked `Responses` object from any input; files, simulation and example data."""

@@ -1,0 +1,160 @@
+"""The answers given, as plain arrays, and the kernels that build and reduce them.
+
+Only answers are stored, so memory does not grow with persons × items when data are sparse.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyirt.numerics.arrays import Bools, Floats, Ints
+from pyirt.numerics.compiled import kernel
+from pyirt.numerics.threads import run_blocks, split
+
+ABSENT = -32768
+INVALID = -32767
+LARGEST_CODE = 32000
+_CELLS_PER_BLOCK = 500_000
+
+
+@kernel
+def _narrow(values: Floats, narrowed: Ints) -> int:
+    """Write whole numbers as 16-bit integers, and count the cells that are not missing."""
+    n_given = 0
+    for cell in range(values.size):
+        value = values[cell]
+        whole = value == np.floor(value) and abs(value) <= LARGEST_CODE
+        narrowed[cell] = np.int16(value if whole else INVALID if value == value else ABSENT)
+        n_given += value == value
+    return n_given
+
+
+@kernel
+def _compress(cells: Ints, offsets: Ints, items: Ints, values: Ints) -> None:
+    n = np.uint64(0)
+    for person in range(cells.shape[0]):
+        for item in range(cells.shape[1]):
+            # Written whether given or not, then kept or overwritten: no branch to mispredict.
+            items[n], values[n] = item, cells[person, item]
+            n += np.uint64(cells[person, item] != ABSENT)
+        offsets[person + 1] = n
+
+
+@kernel
+def _tally(offsets: Ints, items: Ints, codes: Ints, weights: Floats, tally: Floats) -> None:
+    for person in range(weights.size):
+        weight = weights[person]
+        for answer in range(offsets[person], offsets[person + 1]):
+            tally[items[answer], np.uint16(codes[answer])] += weight
+
+
+@kernel
+def _sum_by_person(offsets: Ints, items: Ints, codes: Ints, table: Floats, sums: Floats) -> None:
+    for person in range(sums.size):
+        result = 0.0
+        for answer in range(offsets[person], offsets[person + 1]):
+            result += table[items[answer], np.uint16(codes[answer])]
+        sums[person] = result
+
+
+def narrow(values: Floats) -> tuple[Ints, int]:
+    """`values` as 16-bit codes, `ABSENT` or `INVALID`, and how many are not absent."""
+    values = values if values.flags.forc else np.ascontiguousarray(values)
+    narrowed = np.empty_like(values, dtype=np.int16)
+    source, target = values.ravel("K").view(), narrowed.ravel("K")
+    source.flags.writeable = False  # one compiled version serves pandas' read-only views too
+    blocks = split(source.size, source.size, _CELLS_PER_BLOCK)
+    return narrowed, sum(run_blocks(lambda block: _narrow(source[block], target[block]), blocks))
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Person `i` gave `codes[k]` to `items[k]` for `offsets[i] <= k < offsets[i + 1]`.
+
+    A person's items ascend. Offsets are unsigned, like items, to spare kernels the test for
+    negative indices.
+    """
+
+    offsets: Ints  # (persons + 1,) uint64
+    items: Ints  # (answers,) uint32
+    codes: Ints  # (answers,) int16
+    n_items: int
+
+    @classmethod
+    def from_matrix(cls, values: Floats) -> "Answers":
+        cells, n_given = narrow(values)
+        offsets = np.zeros(len(cells) + 1, np.uint64)
+        items, codes = np.empty(n_given + 1, np.uint32), np.empty(n_given + 1, np.int16)
+        _compress(cells, offsets, items, codes)
+        return cls(offsets, items[:n_given], codes[:n_given], cells.shape[1])
+
+    @classmethod
+    def from_counts(cls, counts: Ints, items: Ints, codes: Ints, n_items: int) -> "Answers":
+        offsets = np.zeros(counts.size + 1, np.uint64)
+        offsets[1:] = np.cumsum(counts)
+        return cls(offsets, items.astype(np.uint32, copy=False), codes, n_items)
+
+    @property
+    def n_persons(self) -> int:
+        return self.offsets.size - 1
+
+    @property
+    def counts(self) -> Ints:
+        """The number of answers of each person."""
+        return (self.offsets[1:] - self.offsets[:-1]).view(np.int64)
+
+    def person_of(self, answer: int) -> int:
+        return int(np.searchsorted(self.offsets, np.uint64(answer), side="right")) - 1
+
+    def tally(self, n_codes: int, weights: Floats | None = None) -> Floats:
+        """(items, codes): the weight of the persons who gave each answer."""
+        weight = np.ones(self.n_persons) if weights is None else weights
+
+        def tally_block(block: slice) -> Floats:
+            tally = np.zeros((self.n_items, n_codes))
+            _tally(self.offsets[block.start :], self.items, self.codes, weight[block], tally)
+            return tally
+
+        blocks = split(self.n_persons, self.codes.size, _CELLS_PER_BLOCK)
+        first, *rest = run_blocks(tally_block, blocks)
+        return sum(rest, first)
+
+    def sum_by_person(self, table: Floats) -> Floats:
+        """Each person's sum of `table[item, code]` over the answers given."""
+        sums = np.empty(self.n_persons)
+        _sum_by_person(
+            self.offsets, self.items, self.codes, np.array(table, float, order="C"), sums
+        )
+        return sums
+
+    def of_persons(self, persons: Ints) -> "Answers":
+        counts = self.counts[persons]
+        shifts = self.offsets.view(np.int64)[persons] - (np.cumsum(counts) - counts)
+        taken = np.repeat(shifts, counts) + np.arange(counts.sum())
+        return Answers.from_counts(counts, self.items[taken], self.codes[taken], self.n_items)
+
+    def by_group(self, group_of: Ints, n_groups: int) -> list[tuple[Ints | slice, "Answers"]]:
+        """Each group's persons and their answers."""
+        sizes = np.bincount(group_of, minlength=n_groups)
+        groups = np.split(np.argsort(group_of, kind="stable"), np.cumsum(sizes)[:-1])
+        return [(members, self.of_persons(members)) for members in groups]
+
+    def of_items(self, kept: Bools) -> "Answers":
+        """The answers to some items, which are numbered afresh."""
+        if kept.all():
+            return self
+        taken = kept[self.items]
+        offsets = np.concatenate([[0], np.cumsum(taken)]).astype(np.uint64)[self.offsets]
+        items = (np.cumsum(kept) - 1).astype(np.uint32)[self.items[taken]]
+        return Answers(offsets, items, self.codes[taken], int(kept.sum()))
+
+    def recoded(self, table: Ints) -> "Answers":
+        """With `table[item, code]` in place of each code."""
+        codes = table.astype(np.int16)[self.items, self.codes]
+        return Answers(self.offsets, self.items, codes, self.n_items)
+
+    def to_matrix(self) -> Floats:
+        """(persons, items), with NaN where no answer was given."""
+        matrix = np.full((self.n_persons, self.n_items), np.nan)
+        matrix[np.repeat(np.arange(self.n_persons), self.counts), self.items] = self.codes
+        return matrix

@@ -1,0 +1,132 @@
+"""The checked, labelled responses that every estimator starts from."""
+
+from collections.abc import Hashable, Iterable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from pyirt.data.answers import Answers
+from pyirt.data.coding import categorise, check_codes
+from pyirt.data.tables import Labelled, Persons, default_item_names, read_long, read_wide
+from pyirt.errors import DataError
+from pyirt.immutable import Immutable
+from pyirt.numerics.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Codes = float | Iterable[float]
+
+
+def declared(codes: Codes, option: str) -> tuple[Any, ...]:
+    try:
+        return tuple(map(float, codes if isinstance(codes, Iterable) else [codes]))
+    except (TypeError, ValueError):
+        raise DataError(f"{option}={codes!r} must be numbers, such as {option}=[7, 9].") from None
+
+
+class Responses(Immutable):
+    """Item responses, checked once and coded as categories 0, 1, ... for each item.
+
+    Parameters
+    ----------
+    data
+        A DataFrame, array or list of rows, persons by items, with NaN, NA or None for missing.
+    missing
+        Codes that mean missing, such as ``[7, 9]``.
+    real
+        Codes that are true responses although they are negative or far from the others.
+
+    Attributes
+    ----------
+    items, persons
+        The labels. The columns of an array are named ``Item_1``, ``Item_2``, ...
+    categories
+        For each item, your code for each of its categories, lowest first.
+    """
+
+    answers: Answers
+    items: tuple[Hashable, ...]
+    persons: Persons
+    categories: tuple[tuple[int, ...], ...]
+    tally: Floats  # (items, categories)
+    missing: tuple[float, ...]
+    has_item_names: bool
+
+    def __init__(self, data: Any, *, missing: Codes = (), real: Codes = ()) -> None:
+        missing = declared(missing, "missing")
+        self._fill(read_wide(data, missing), missing, declared(real, "real"))
+
+    @classmethod
+    def from_long(
+        cls,
+        table: "pd.DataFrame",
+        person: Hashable = "id",
+        item: Hashable = "item",
+        response: Hashable = "resp",
+        *,
+        duplicates: str = "error",
+        missing: Codes = (),
+        real: Codes = (),
+    ) -> Self:
+        """Responses from a table with a row for each answer.
+
+        Persons and items keep the order in which they first appear. If a person answered an item
+        twice, ``duplicates="first"`` or ``"last"`` picks the answer; by default it is an error.
+        """
+        missing = declared(missing, "missing")
+        labelled = read_long(table, (person, item, response), duplicates, missing)
+        return cls.__new__(cls)._fill(labelled, missing, declared(real, "real"))
+
+    @classmethod
+    def unchecked(cls, data: Any, missing: tuple[float, ...]) -> Self:
+        """Wide data to be scored, whose codes the calibration will judge."""
+        return cls.__new__(cls)._fill(read_wide(data, missing), missing, None)
+
+    def _fill(
+        self, labelled: Labelled, missing: tuple[float, ...], real: tuple[int, ...] | None
+    ) -> Self:
+        items = labelled.items or default_item_names(labelled.answers.n_items)
+        coded = categorise(labelled.answers, items)
+        if real is not None:
+            check_codes(coded, items, real)
+        vars(self).update(
+            coded._asdict(),
+            items=items,
+            persons=labelled.persons,
+            missing=missing,
+            has_item_names=labelled.items is not None,
+        )
+        return self
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.answers.n_persons, self.answers.n_items
+
+    def item_index(self) -> "pd.Index[Any]":
+        import pandas as pd
+
+        return pd.Index(self.items, name="item", tupleize_cols=False)
+
+    def to_frame(self, rows: Ints | None = None) -> "pd.DataFrame":
+        """The responses, or those at some positions, as a wide table in your own codes."""
+        import pandas as pd
+
+        codes = np.zeros(self.tally.shape, np.int16)
+        for item, categories in enumerate(self.categories):
+            codes[item, : len(categories)] = categories
+        answers, persons = self.answers, pd.Index(self.persons)
+        if rows is not None:
+            answers, persons = answers.of_persons(rows), persons[rows]
+        return pd.DataFrame(answers.recoded(codes).to_matrix(), persons, list(self.items))
+
+    def __repr__(self) -> str:
+        n_persons, n_items = self.shape
+        share_missing = 1 - self.answers.codes.size / (n_persons * n_items)
+        return (
+            f"<Responses: {n_persons:,} persons × {n_items:,} items, {share_missing:.1%} missing>"
+        )
+
+
+def as_responses(data: Any) -> Responses:
+    return data if isinstance(data, Responses) else Responses(data)

@@ -1,0 +1,103 @@
+"""The part of the responses that a model can learn from."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyirt.data.answers import Answers
+from pyirt.data.responses import Responses
+from pyirt.errors import DataError, ModelError, listing
+from pyirt.numerics.arrays import Bools, Floats, Ints
+from pyirt.numerics.compiled import inlined, kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Persons with weight and an answer, and items that drew more than one response."""
+
+    answers: Answers
+    weights: Floats  # (kept persons,)
+    tally: Floats  # (kept items, categories), weighted
+    persons: Ints  # (kept persons,) their rows in the responses
+    kept_items: Bools  # (all items,)
+    items: tuple[Hashable, ...]  # the names of the kept items
+    left_out: tuple[Hashable, ...]  # the names of the others
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.left_out:
+            return []
+        return [f"Left out, because the answers do not vary: {listing(self.left_out)}."]
+
+
+def usable_sample(responses: Responses, weights: Floats | None) -> Sample:
+    answers, tally = responses.answers, responses.tally
+    if weights is None:
+        weights = np.ones(answers.n_persons)
+    else:
+        tally = answers.tally(tally.shape[1], weights)
+    kept = np.count_nonzero(tally, axis=1) > 1
+    items, left_out = responses.items, tuple[Hashable, ...]()
+    if not kept.all():
+        answers, tally = answers.of_items(kept), tally[kept]
+        items = tuple(name for name, keep in zip(responses.items, kept, strict=True) if keep)
+        left_out = tuple(name for name, keep in zip(responses.items, kept, strict=True) if not keep)
+    if len(items) < 2:
+        raise DataError(
+            f"Too little data: {len(items)} of {kept.size} items have answers that vary, and a "
+            "model needs two or more. Add persons or items."
+        )
+    persons = np.flatnonzero(answers.counts * weights)
+    if persons.size < answers.n_persons:
+        answers, weights = answers.of_persons(persons), weights[persons]
+    return Sample(answers, weights, tally, persons, kept, items, left_out)
+
+
+def require_binary(responses: Responses, model: str) -> None:
+    if responses.tally.shape[1] > 2:
+        item = next(item for item, codes in enumerate(responses.categories) if len(codes) > 2)
+        raise ModelError(
+            f"Column {responses.items[item]!r} has the codes "
+            f"{listing(responses.categories[item])}, but {model} needs items with two. Leave it "
+            "out, recode it, or declare its missing codes with Responses(data, missing=[...])."
+        )
+
+
+@inlined
+def _root(leaders: Ints, item: np.int64) -> np.int64:
+    while leaders[item] != item:
+        leaders[item] = leaders[leaders[item]]
+        item = leaders[item]
+    return item
+
+
+@kernel
+def _join_items(offsets: Ints, items: Ints, leaders: Ints) -> int:
+    """Union-find over items answered by the same person; returns the number of sets."""
+    n_sets = leaders.size
+    for person in range(offsets.size - 1):
+        for answer in range(offsets[person], offsets[person + 1]):
+            first = _root(leaders, np.int64(items[offsets[person]]))
+            other = _root(leaders, np.int64(items[answer]))
+            if first != other:
+                leaders[max(first, other)] = min(first, other)
+                n_sets -= 1
+        if n_sets == 1:
+            return 1
+    for item in range(leaders.size):
+        leaders[item] = _root(leaders, np.int64(item))
+    return n_sets
+
+
+def require_connected(sample: Sample) -> None:
+    leaders = np.arange(sample.answers.n_items)
+    if _join_items(sample.answers.offsets, sample.answers.items, leaders) > 1:
+        first, rest = (
+            listing((sample.items[item] for item in np.flatnonzero(side)), most=4)
+            for side in (leaders == 0, leaders != 0)
+        )
+        raise ModelError(
+            f"The model is not identified: nobody answered both one of {first} and one of {rest}. "
+            "Link the booklets with common items, or fit them apart."
+        )

@@ -1,0 +1,164 @@
+"""Read wide and long tables into labelled answers whose codes are still the user's own."""
+
+import sys
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
+
+import numpy as np
+
+from pyirt.data.answers import ABSENT, INVALID, LARGEST_CODE, Answers, narrow
+from pyirt.errors import DataError, check_option, listing
+from pyirt.numerics.arrays import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_ITEMS = 100_000
+MOST_CELLS = 1_000_000_000
+
+Persons = Any  # their labels: a pandas Index, or a range for an array
+
+
+class Labelled(NamedTuple):
+    answers: Answers
+    items: tuple[Hashable, ...] | None  # None for an array, whose columns have no names
+    persons: Persons
+
+
+def is_frame(data: object) -> "TypeGuard[pd.DataFrame]":
+    # Without pandas loaded there can be no DataFrame, and no need to load it.
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+
+
+def is_series(data: object) -> "TypeGuard[pd.Series[Any]]":
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].Series)
+
+
+def default_item_names(n_items: int) -> tuple[str, ...]:
+    return tuple(f"Item_{number}" for number in range(1, n_items + 1))
+
+
+def numbers_of(column: "pd.Series[Any]", remedy: str) -> Floats:
+    """A column as floats, with NaN for missing, or an error at its first piece of text."""
+    import pandas as pd
+
+    if column.dtype.kind in "mMc":
+        raise DataError(f"Column {column.name!r} holds {column.dtype} values. {remedy}")
+    plain = column if column.dtype.kind in "biuf" else column.astype(object)
+    numbers: Floats = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
+    text = np.flatnonzero(np.isnan(numbers) & column.notna().to_numpy())
+    if text.size:
+        raise DataError(
+            f"Column {column.name!r} has the text {column.iloc[text[0]]!r} "
+            f"in row {column.index[text[0]]}. {remedy}"
+        )
+    return numbers
+
+
+_SCORE_IT = "Score responses as whole numbers, with NaN for missing, or leave the column out."
+
+
+def _not_a_code(value: float, item: Hashable, row: object) -> DataError:
+    return DataError(
+        f"Column {item!r} has the value {value:g} in row {row}, but responses are whole numbers "
+        f"up to {LARGEST_CODE}. Leave the column out if it is not an item, or declare the value "
+        f"with missing=[{value:g}]."
+    )
+
+
+def _without(values: Floats, missing: Collection[float]) -> Floats:
+    return np.where(np.isin(values, list(missing)), np.nan, values) if missing else values
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or 0 in shape:
+        raise DataError(
+            f"The data have shape {shape}. Pass a table with a row for each person and a column "
+            "for each item, or use Responses.from_long for a row for each answer."
+        )
+    if shape[1] > MOST_ITEMS or shape[0] * shape[1] > MOST_CELLS:
+        raise DataError(
+            f"{shape[0]:,} persons × {shape[1]:,} items is past the limit of {MOST_ITEMS:,} items "
+            f"and {MOST_CELLS:,} cells. Use Responses.from_long for sparse data."
+        )
+
+
+def _matrix_of(data: Any, names: Sequence[Hashable]) -> Floats:
+    try:
+        if is_frame(data):
+            return data.to_numpy(float, na_value=np.nan)
+        return np.ma.filled(np.asanyarray(data, float), np.nan).view(np.ndarray)
+    except (TypeError, ValueError):
+        import pandas as pd
+
+        frame = pd.DataFrame(data).set_axis(list(names), axis="columns")
+        return np.column_stack([numbers_of(column, _SCORE_IT) for _, column in frame.items()])
+
+
+def read_wide(data: Any, missing: Collection[float]) -> Labelled:
+    """A DataFrame, array or list of rows, persons by items."""
+    if not is_frame(data) and not isinstance(data, np.ndarray):
+        if isinstance(data, str) or hasattr(data, "__fspath__"):
+            raise DataError(f"To use the file {data}, pass pyirt.read_responses(path).")
+        data = np.array(data, dtype=object)
+    _check_shape(data.shape)
+    items = tuple(data.columns.tolist()) if is_frame(data) else None
+    names = items or default_item_names(data.shape[1])
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise DataError(f"More than one column is named {listing(repeated)}. Rename them.")
+    persons = data.index if is_frame(data) else range(len(data))
+    values = _without(_matrix_of(data, names), missing)
+    answers = Answers.from_matrix(values)
+    if answers.codes.min(initial=0) == INVALID:
+        answer = int(answers.codes.argmin())
+        row, column = answers.person_of(answer), answers.items[answer]
+        raise _not_a_code(values[row, column], names[column], persons[row])
+    return Labelled(answers, items, persons)
+
+
+def read_long(
+    table: "pd.DataFrame",
+    columns: tuple[Hashable, Hashable, Hashable],
+    duplicates: str,
+    missing: Collection[float],
+) -> Labelled:
+    """A row for each answer. Persons and items keep the order in which they first appear."""
+    import pandas as pd
+
+    check_option("duplicates", duplicates, ("error", "first", "last"))
+    if not is_frame(table) or table.empty:
+        raise DataError("Long data must be a DataFrame with a row for each answer.")
+    if absent := [name for name in columns if name not in table.columns]:
+        raise DataError(
+            f"There is no column {listing(absent)}; the columns are {listing(table.columns)}. "
+            "Name the right ones with person=, item= and response=."
+        )
+    person_of, persons = pd.factorize(table[columns[0]])
+    item_of, items = pd.factorize(table[columns[1]])
+    for name, numbers in ((columns[0], person_of), (columns[1], item_of)):
+        if numbers.min() < 0:
+            row = table.index[int(numbers.argmin())]
+            raise DataError(f"Column {name!r} is empty in row {row}. Fill it in or drop the row.")
+    _check_shape((1, len(items)))
+    values = _without(numbers_of(table[columns[2]], _SCORE_IT), missing)
+    codes, n_given = narrow(values)
+    if codes.size and (invalid := np.flatnonzero(codes == INVALID)).size:
+        raise _not_a_code(values[invalid[0]], columns[2], table.index[invalid[0]])
+
+    cells = person_of * len(items) + item_of
+    rows = np.arange(cells.size) if n_given == cells.size else np.flatnonzero(codes != ABSENT)
+    rows = rows[np.argsort(cells[rows], kind="stable")]
+    repeats = np.flatnonzero(np.diff(cells[rows]) == 0)
+    if repeats.size and duplicates == "error":
+        row = rows[repeats + 1].min()
+        raise DataError(
+            f"Person {listing([persons[person_of[row]]])} answered item "
+            f"{listing([items[item_of[row]]])} more than once (again in row {table.index[row]}). "
+            "Select one wave or rater, or pass duplicates='first' or duplicates='last'."
+        )
+    rows = np.delete(rows, repeats + (duplicates == "first"))
+    counts = np.bincount(person_of[rows], minlength=len(persons))
+    answers = Answers.from_counts(counts, item_of[rows], codes[rows], len(items))
+    return Labelled(answers, tuple(items.tolist()), pd.Index(persons, name=columns[0]))

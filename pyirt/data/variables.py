@@ -1,0 +1,75 @@
+"""Variables with one value for each person: weights, groups, ages."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyirt.data.tables import Persons, is_series, numbers_of
+from pyirt.errors import DataError, listing
+from pyirt.numerics.arrays import Floats, Ints
+
+
+def _aligned(values: Any, persons: Persons, name: str) -> Any:
+    """A Series is matched to labelled persons by its index; anything else by position."""
+    if is_series(values) and not isinstance(persons, range) and not values.index.equals(persons):
+        found = values.index.get_indexer(persons) if values.index.is_unique else np.array([-1])
+        if found.min() < 0:
+            raise DataError(
+                f"The index of {name} does not hold each person's label once. Give it the index "
+                f"of the data, or pass {name}.to_numpy() to match by position."
+            )
+        return values.iloc[found]
+    if np.ndim(values) != 1 or len(values) != len(persons):
+        given = f"the text {values!r}" if isinstance(values, str) else f"shape {np.shape(values)}"
+        raise DataError(
+            f"{name} needs one value for each of {len(persons):,} persons, not {given}."
+        )
+    return values
+
+
+def as_numbers(values: Any, name: str) -> Floats:
+    """A new array of floats, with NaN for missing."""
+    try:
+        return np.array(values, float)
+    except (TypeError, ValueError):
+        import pandas as pd
+
+        return numbers_of(pd.Series(values, name=name), "It must be numeric.").copy()
+
+
+def person_numbers(values: Any, persons: Persons, name: str) -> Floats:
+    return as_numbers(_aligned(values, persons, name), name)
+
+
+def person_weights(values: Any, persons: Persons, name: str, whole: bool = False) -> Floats:
+    weights = person_numbers(values, persons, name)
+    bad = ~(np.isfinite(weights) & (weights >= 0))
+    if bad.any():
+        raise DataError(
+            f"{name} is {weights[bad.argmax()]} in row {persons[bad.argmax()]}. "
+            "Weights are finite and not negative; use 0 to leave a person out."
+        )
+    if whole and (fraction := weights != np.floor(weights)).any():
+        raise DataError(
+            f"{name} is {weights[fraction.argmax()]} in row {persons[fraction.argmax()]}, but it "
+            "counts repeated rows. For sampling weights use survey_weights."
+        )
+    if not weights.any():
+        raise DataError(f"{name} is 0 for everyone, which leaves no data.")
+    return weights
+
+
+def person_groups(values: Any, persons: Persons, name: str) -> tuple[Ints, tuple[Hashable, ...]]:
+    """Each person's group number, and the labels: sorted, or in a Categorical's own order."""
+    import pandas as pd
+
+    groups = pd.Categorical(_aligned(values, persons, name)).remove_unused_categories()
+    numbers: NDArray[np.int64] = groups.codes.astype(np.int64)
+    if numbers.min() < 0:
+        absent = [persons[row] for row in np.flatnonzero(numbers < 0)]
+        raise DataError(
+            f"{name} is missing in rows {listing(absent)}. Drop them, or give them a group."
+        )
+    return numbers, tuple(groups.categories.tolist())

@@ -1,0 +1,104 @@
+"""Climb to the optimum, refining the grid until it no longer affects the answer."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pyirt.data.answers import Answers
+from pyirt.mml.free import FreeParameters
+from pyirt.mml.grid import MIRT_LIMITS, MOST_NODES, Grid
+from pyirt.mml.likelihood import MarginalLikelihood
+from pyirt.mml.patterns import Block, encode
+from pyirt.mml.problem import Problem
+from pyirt.numerics.arrays import Floats, Ints
+from pyirt.numerics.lanes import padded
+from pyirt.numerics.optimiser import Ascent
+
+DEFAULT_TOL = 1e-6
+DEFAULT_MAX_ITER = 2000
+_ROUGH_TOL = 2e-3  # near enough to the optimum to judge the grid
+_JUDGEMENT_HOLDS_WITHIN = 0.05
+_LOGLIK_ERROR_PER_TOL = 100.0
+_EDGE_SHARE_PER_TOL = 0.02
+_FINEST_TOL = 1e-10
+# Past this spacing, suspect the tails before refining further.
+_FINE_SPACING, _WIDE_LIMIT = 0.15, 7.0
+
+
+class Estimate(NamedTuple):
+    likelihood: MarginalLikelihood  # last evaluated at x
+    x: Floats
+    iterations: int
+    moving: Ints  # places in x that had not settled, farthest first
+    grid_is_accurate: bool
+
+
+def groups_of(problem: Problem) -> list[tuple[Ints | slice, Answers]]:
+    """For each group, its places among the sample's persons, and its answers."""
+    sample = problem.sample
+    if problem.group_of is None:
+        return [(slice(None), sample.answers)]
+    return sample.answers.by_group(problem.group_of[sample.persons], len(problem.table.groups))
+
+
+def encode_groups(problem: Problem) -> list[list[Block]]:
+    n_categories, weights = problem.table.bank.n_categories, problem.sample.weights
+    return [
+        encode(answers, n_categories, weights[members], may_merge=True)
+        for members, answers in groups_of(problem)
+    ]
+
+
+def _first_grid(problem: Problem) -> Grid:
+    """Nodes about one posterior standard deviation apart, for items of ordinary slope."""
+    answers = problem.sample.answers
+    steps = answers.codes.size / answers.n_persons * (problem.table.bank.n_categories - 1)
+    precision = 1 + 0.15 * steps
+    return Grid(min(MOST_NODES, padded(max(32, int(12 * math.sqrt(precision))))), *MIRT_LIMITS)
+
+
+def _better_grid(
+    likelihood: MarginalLikelihood, blocks: list[list[Block]], ascent: Ascent, tol: float
+) -> Grid | None:
+    """None if the grid is accurate. Its midpoints err by as much, in the opposite direction."""
+    grid, total_weight = likelihood.grid, float(likelihood.totals.sum())
+    tol = max(tol, _FINEST_TOL)
+    if likelihood.edge_weight > _EDGE_SHARE_PER_TOL * tol * total_weight:
+        return grid.wider()
+    shifted = MarginalLikelihood(likelihood.free, blocks, grid.midpoints())
+    loglik, gradient = shifted.evaluate(ascent.x)
+    # In units of a mean weight, so that the scale of the weights does not matter.
+    unit = total_weight / sum(block.weights.size for group in blocks for block in group)
+    allowed = _LOGLIK_ERROR_PER_TOL * tol * unit + likelihood.edge_weight + 1e-13 * abs(loglik)
+    if abs(loglik - ascent.value) / 2 <= allowed and ascent.distance_under(gradient) / 2 <= tol:
+        return None
+    return (
+        grid.wider() if grid.spacing < _FINE_SPACING and grid.high < _WIDE_LIMIT else grid.finer()
+    )
+
+
+def estimate(problem: Problem, blocks: list[list[Block]]) -> Estimate:
+    free = FreeParameters(problem.table)
+    tol = problem.tol or DEFAULT_TOL
+    max_iter = DEFAULT_MAX_ITER if problem.max_iter is None else problem.max_iter
+    ascent = Ascent(free.start, free.bounds)
+    likelihood = MarginalLikelihood(free, blocks, problem.grid or _first_grid(problem))
+
+    accurate, judged_at, target = True, None, max(tol, _ROUGH_TOL)
+    while True:
+        ascent.climb(likelihood, target, max_iter)
+        moved = np.inf if judged_at is None else np.abs(ascent.x - judged_at).max(initial=0)
+        if problem.grid is None and moved > _JUDGEMENT_HOLDS_WITHIN:
+            better = _better_grid(likelihood, blocks, ascent, tol)
+            if better and better.n <= MOST_NODES:
+                likelihood = MarginalLikelihood(free, blocks, better)
+                continue
+            accurate, judged_at = better is None, ascent.x
+        if target == tol:
+            break
+        target = tol
+
+    distances = np.abs(ascent.step)
+    moving = np.argsort(-distances)[: np.count_nonzero(~(distances < tol))]
+    return Estimate(likelihood, ascent.x, ascent.iterations, moving, accurate)

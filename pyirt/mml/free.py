@@ -1,0 +1,67 @@
+"""The free parameters of a table as the vector `x` that the optimiser moves.
+
+`x` holds a latent standard deviation where the table holds a variance.
+"""
+
+import numpy as np
+
+from pyirt.mml.table import ParameterTable
+from pyirt.numerics.arrays import Floats, Ints
+
+# A slope or standard deviation this large is a step function on its way to infinity.
+RUNAWAY = 25.0
+
+
+class FreeParameters:
+    def __init__(self, table: ParameterTable) -> None:
+        self.table = table
+        free_rows = np.flatnonzero(table.free)
+        self.rows: Ints = free_rows  # the first row of each parameter
+        # For each row its place in x, or -1. The extra last entry serves the padding row -1.
+        self.place_of_row = np.full(table.value.size + 1, -1)
+        self.place_of_row[free_rows] = np.arange(free_rows.size)
+        if table.tie.any():
+            ties, firsts, inverse = np.unique(table.tie, return_index=True, return_inverse=True)
+            leaders = np.where(ties[inverse] > 0, firsts[inverse], np.arange(inverse.size))
+            self.rows, self.place_of_row[free_rows] = np.unique(
+                leaders[free_rows], return_inverse=True
+            )
+        self.n = self.rows.size
+        self.item_places = self.place_of_row[table.item_rows]
+        self.latent_places = self.place_of_row[table.latent_rows]
+        self.has_latent = bool(table.free[table.latent_rows].any())
+
+        working = np.zeros((3, table.value.size + 1))
+        working[:, :-1] = table.value, table.lower, table.upper
+        variances = table.latent_rows[:, 1]
+        working[:, variances] = np.sqrt(working[:, variances])
+        self._fixed = working[0]
+        self._free_rows, self._free_places = free_rows, self.place_of_row[free_rows]
+
+        self.limits = np.full(table.value.size, np.inf)
+        self.limits[table.item_rows[:, 0]] = self.limits[variances] = RUNAWAY
+        self.limits = self.limits[self.rows]
+        self.bounds = np.array([-self.limits, self.limits])
+        np.maximum.at(self.bounds[0], self._free_places, working[1, free_rows])
+        np.minimum.at(self.bounds[1], self._free_places, working[2, free_rows])
+        self.start = np.minimum(np.maximum(self._fixed[self.rows], self.bounds[0]), self.bounds[1])
+
+    @property
+    def has_run_away(self) -> bool:
+        return bool((np.abs(self.start) >= self.limits).any())
+
+    def expand(self, x: Floats) -> Floats:
+        """A value for each row, and a last 0 for the padding row."""
+        values: Floats = self._fixed.copy()
+        values[self._free_rows] = x[self._free_places]
+        return values
+
+    def table_at(self, x: Floats) -> ParameterTable:
+        values = self.expand(x)[:-1]
+        values[self.table.latent_rows[:, 1]] **= 2
+        return self.table.with_values(np.where(self.table.free, values, self.table.value))
+
+    def collect(self, places: Ints, amounts: Floats) -> Floats:
+        """Sum `amounts` into their places in x, dropping those of fixed parameters."""
+        sums = np.bincount(places.ravel() + 1, amounts.ravel(), self.n + 1)
+        return sums[1:].astype(float, copy=False)

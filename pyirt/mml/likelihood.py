@@ -1,0 +1,104 @@
+"""The marginal log-likelihood (Bock & Aitkin, 1981) and its gradient, on one grid."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyirt.mml import kernels
+from pyirt.mml.curvature import CompleteDataCurvature
+from pyirt.mml.estep import Expected, Posteriors
+from pyirt.mml.free import FreeParameters
+from pyirt.mml.grid import Grid
+from pyirt.mml.patterns import Block
+from pyirt.numerics.arrays import Floats
+from pyirt.numerics.optimiser import Curvature
+from pyirt.numerics.threads import run_blocks
+
+_FEWEST_LEAVES_FOR_THREADS = 40_000
+
+
+class MarginalLikelihood:
+    """The objective of a fit. Its public attributes describe the point last evaluated.
+
+    On a fixed grid the objective weights the nodes by the normal density as it is, while `loglik`
+    scales those weights to sum to 1. The two are equal if the grid is adequate. If it is not,
+    this is mirt's convention: its variance update solves the first, and it reports the second.
+    """
+
+    def __init__(self, free: FreeParameters, blocks: Sequence[Sequence[Block]], grid: Grid) -> None:
+        """`blocks` has a list for each group."""
+        self.free, self.grid = free, grid
+        n_items = len(free.table.items)
+        self.slots = [slice(g * n_items, (g + 1) * n_items) for g in range(len(blocks))]
+        self._work = [
+            (group, Posteriors(block, grid.points.size))
+            for group, of_group in enumerate(blocks)
+            for block in of_group
+        ]
+        n_leaves = sum(posteriors.block.leaves.size for _, posteriors in self._work)
+        self._is_large = n_leaves >= _FEWEST_LEAVES_FOR_THREADS
+        self._complete_data: CompleteDataCurvature | None = None
+        self._place_nodes(free.expand(free.start))
+
+    def _place_nodes(self, values: Floats) -> None:
+        table = self.free.table
+        self.latent = values[table.latent_rows]
+        nodes = self.grid.nodes(self.latent)
+        self.theta = nodes if len(nodes) == 1 else nodes.repeat(len(table.items), axis=0)
+        self.prior, self._log_masses = self.grid.weights(self.latent)
+
+    def _expect(self, work: tuple[int, Posteriors]) -> Expected:
+        group, posteriors = work
+        posteriors.update(self.curves.probabilities[self.slots[group]], self.prior[group])
+        return posteriors.expected()
+
+    def _run_estep(self) -> None:
+        if len(self._work) == 1:
+            self.loglik, self.counts, totals = self._expect(self._work[0])
+            self.totals = totals[None]
+            return
+        threaded = self._is_large
+        parts = run_blocks(self._expect, self._work) if threaded else map(self._expect, self._work)
+        self.loglik, self.counts = 0.0, np.zeros(self.curves.probabilities.shape)
+        self.totals = np.zeros(self.prior.shape)
+        for (group, _), part in zip(self._work, parts, strict=True):
+            self.loglik += part.loglik
+            self.counts[self.slots[group]] += part.counts
+            self.totals[group] += part.totals
+
+    def evaluate(self, x: Floats) -> tuple[float, Floats]:
+        free = self.free
+        values = free.expand(x)
+        if free.has_latent:
+            self._place_nodes(values)
+        self.item_values = values[free.table.item_rows]
+        self.curves = free.table.bank.curves(self.item_values, self.theta)
+        self._run_estep()
+
+        gradient, pull = np.zeros(free.n), np.zeros(self.prior.shape)
+        for group, slots in enumerate(self.slots):
+            counts, scores = self.counts[slots], self.curves.scores[slots]
+            kernels.contract(counts, scores, free.item_places[slots], gradient, pull[group])
+        if not free.has_latent:
+            return self.loglik, gradient
+        gradient += free.collect(free.latent_places, self._latent_gradient(pull))
+        return self.loglik + float(self.totals.sum(axis=1) @ self._log_masses), gradient
+
+    def _latent_gradient(self, pull: Floats) -> Floats:
+        """(groups, 2): the mean and standard deviation act by moving nodes, or their weights."""
+        z = self.grid.deviates(self.latent)
+        if self.grid.standardised:
+            by_node = np.array([pull, pull * z])
+        else:
+            by_node = np.array([z, z * z - 1]) * self.totals / self.latent[:, 1:]
+        return np.transpose(by_node.sum(axis=2))
+
+    def curvature(self) -> Curvature:
+        self._complete_data = self._complete_data or CompleteDataCurvature(self.free)
+        z = self.grid.deviates(self.latent)
+        return self._complete_data.at(self.curves, self.counts, self.totals, z, self.latent[:, 1])
+
+    @property
+    def edge_weight(self) -> float:
+        """The posterior weight on the outermost nodes."""
+        return float(self.totals[:, 0].sum() + self.totals[:, self.grid.n - 1].sum())

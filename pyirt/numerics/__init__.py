@@ -1,0 +1,1 @@
+"""Compilation, vector lanes, threads and the optimiser that all estimators share."""

@@ -1,0 +1,33 @@
+"""Linear algebra that several estimators share."""
+
+import numpy as np
+
+from pyirt.numerics.arrays import Floats, Ints
+
+_SINGULAR_BELOW = 1e-10  # with the diagonal scaled to 1
+_INVOLVED_FROM = 0.1
+
+
+def triangular_factor(matrix: Floats) -> Floats:
+    """R of the QR decomposition."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def invert_information(information: Floats) -> tuple[Floats, Ints]:
+    """The inverse; or NaN, and the parameters along which the likelihood is not at a peak."""
+    diagonal = np.diagonal(information)
+    failed = np.full(information.shape, np.nan)
+    if not (diagonal > 0).all():
+        return failed, np.flatnonzero(~(diagonal > 0))
+    scales = np.outer(diagonal**-0.5, diagonal**-0.5)
+    scaled = information * scales
+    try:
+        if np.diagonal(np.linalg.cholesky(scaled)).min(initial=1.0) ** 2 > _SINGULAR_BELOW:
+            return np.linalg.inv(scaled) * scales, np.empty(0, np.int64)
+    except np.linalg.LinAlgError:
+        pass
+    eigenvalues, eigenvectors = np.linalg.eigh(scaled)
+    shares = np.abs(eigenvectors[:, eigenvalues <= max(_SINGULAR_BELOW, eigenvalues[0])]).max(
+        axis=1
+    )
+    return failed, np.flatnonzero(shares >= _INVOLVED_FROM * shares.max())

@@ -1,0 +1,67 @@
+"""Express new responses in the items and categories of a calibration."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyirt.data.answers import Answers
+from pyirt.data.responses import Responses
+from pyirt.errors import DataError, listing
+from pyirt.numerics.arrays import Bools, Ints
+
+
+class Matched(NamedTuple):
+    responses: Responses
+    answers: Answers  # to the calibration's kept items, in its categories
+    notes: list[str]
+
+
+def _columns_in(calibration: Responses, new: Responses) -> Ints:
+    """The calibration's item for each new column: by name, or by position for an array."""
+    if not new.has_item_names:
+        if len(new.items) != len(calibration.items):
+            raise DataError(
+                f"The array has {len(new.items)} columns and the model {len(calibration.items)} "
+                "items. Pass all of them, or a DataFrame whose columns name the items."
+            )
+        return np.arange(len(new.items))
+    column_of = {name: column for column, name in enumerate(calibration.items)}
+    if unknown := [name for name in new.items if name not in column_of]:
+        raise DataError(
+            f"The model has no item {listing(unknown)}; its items are "
+            f"{listing(calibration.items)}. Leave out or rename those columns."
+        )
+    return np.array([column_of[name] for name in new.items])
+
+
+def _renumbered(answers: Answers, numbers: Ints, n_items: int) -> Answers:
+    if numbers.size == n_items and (np.diff(numbers) > 0).all():
+        return answers
+    items = numbers[answers.items]
+    person_of = np.repeat(np.arange(answers.n_persons), answers.counts)
+    order = np.argsort(person_of * n_items + items, kind="stable")
+    items = items[order].astype(np.uint32)
+    return replace(answers, items=items, codes=answers.codes[order], n_items=n_items)
+
+
+def match(data: Any, calibration: Responses, kept_items: Bools) -> Matched:
+    new = data if isinstance(data, Responses) else Responses.unchecked(data, calibration.missing)
+    columns = _columns_in(calibration, new)
+    recoding, is_identity = np.zeros(new.tally.shape, np.int16), True
+    for column, (item, codes) in enumerate(zip(columns.tolist(), new.categories, strict=True)):
+        known = calibration.categories[item]
+        if kept_items[item] and (unseen := [code for code in codes if code not in known]):
+            raise DataError(
+                f"Item {calibration.items[item]!r} has the code {listing(unseen)}, but was "
+                f"calibrated with {listing(known)}. Recode it, or set it to missing."
+            )
+        if kept_items[item]:
+            recoding[column, : len(codes)] = [known.index(code) for code in codes]
+            is_identity &= codes == known[: len(codes)]
+    answers = new.answers if is_identity else new.answers.recoded(recoding)
+    answers = _renumbered(answers, columns, kept_items.size).of_items(kept_items)
+
+    absent = [calibration.items[i] for i in np.setdiff1d(np.flatnonzero(kept_items), columns)]
+    notes = [f"Counted as not given, because the data lack them: {listing(absent)}."]
+    return Matched(new, answers, notes if absent else [])
