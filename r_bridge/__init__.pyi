@@ -1,0 +1,11 @@
+from .adapters.cnorm import cnorm as cnorm
+from .adapters.mirt import mirt as mirt
+from .adapters.psychotools import andersen_test as andersen_test
+from .adapters.psychotools import raschmodel as raschmodel
+from .datasets import dataset as dataset
+from .errors import RCrashError as RCrashError
+from .errors import RError as RError
+from .errors import RTimeoutError as RTimeoutError
+from .errors import RUnavailableError as RUnavailableError
+from .errors import RWarning as RWarning
+from .routing import using as using
