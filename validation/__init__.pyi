@@ -1,0 +1,9 @@
+from .comparison import compare as compare
+from .exploration import explore as explore
+from .report import Report as Report
+from .report import Verdict as Verdict
+from .studies import MirtStudy as MirtStudy
+from .studies import NormStudy as NormStudy
+from .studies import RaschStudy as RaschStudy
+from .suite import check as check
+from .suite import run_suite as run_suite

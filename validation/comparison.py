@@ -1,0 +1,95 @@
+"""Compare two results that a user already has."""
+
+from typing import Any
+
+import numpy as np
+
+import pyirt
+from pyirt.data.sample import Sample
+from pyirt.errors import ModelError
+from r_bridge.routing import Package
+from validation.checks import mirt, norms, rasch
+from validation.judge import Judge, quietly
+from validation.reference import Reference, UnansweredError
+from validation.report import Report
+from validation.studies import MirtStudy, NormStudy
+
+Result = pyirt.MirtFit | pyirt.RaschFit | pyirt.AndersenTest | pyirt.Norms
+_CASE = "given results"
+
+
+def _require(same: bool, what: str) -> None:
+    if not same:
+        raise UnansweredError(f"the two results are of different {what}")
+
+
+def _require_same_sample(first: Sample, second: Sample) -> None:
+    def parts(sample: Sample) -> tuple[Any, ...]:
+        answers = sample.answers
+        return sample.persons, sample.weights, answers.offsets, answers.items, answers.codes
+
+    same = first.items == second.items and all(map(np.array_equal, parts(first), parts(second)))
+    _require(same, "data, weights or order")
+
+
+def _compare_mirt(ours: pyirt.MirtFit, theirs: pyirt.MirtFit, judge: Judge) -> None:
+    problem, sample = ours.problem, ours.problem.sample
+    _require_same_sample(sample, theirs.problem.sample)
+    same_model = ours.table.labels == theirs.table.labels and ours.npar == theirs.npar
+    _require(same_model and np.array_equal(ours.table.free, theirs.table.free), "models")
+    weights = np.zeros(problem.responses.shape[0])
+    weights[sample.persons] = sample.weights
+    itemtypes = np.full(sample.kept_items.size, problem.itemtypes[0], object)
+    itemtypes[sample.kept_items] = problem.itemtypes
+    pars = problem.table.to_frame() if problem.has_pars else None
+    options = {"itemtype": list(itemtypes), "survey_weights": weights, "pars": pars}
+    check = mirt.MirtCheck(MirtStudy(_CASE, problem.responses, options), judge)
+    check.compare_defaults(mirt.observe(ours), mirt.observe(theirs), judge.reference.is_live)
+
+
+def _compare_norms(ours: pyirt.Norms, theirs: pyirt.Norms, judge: Judge) -> None:
+    problem = ours.problem
+    names = ("age", "weights", "scale", "method", "descend", "k", "t", "terms", "predictors")
+    for name in ("raw", "group", *names):
+        same = np.array_equal(getattr(problem, name), getattr(theirs.problem, name))
+        _require(same, f"data or options ({name})")
+    options = {name: getattr(problem, name) for name in names}
+    check = norms.NormCheck(NormStudy(_CASE, problem.raw, problem.group, options), judge)
+    if (ours.degrees, ours.age_origin) == (theirs.degrees, theirs.age_origin):
+        check.compare_defaults(norms.observe(ours), norms.observe(theirs), judge.reference.is_live)
+    else:
+        check.check_defaults()
+
+
+def _compare(ours: Result, theirs: Any, judge: Judge) -> None:
+    if isinstance(ours, pyirt.MirtFit):
+        _compare_mirt(ours, theirs, judge)
+    elif isinstance(ours, pyirt.Norms):
+        _compare_norms(ours, theirs, judge)
+    elif isinstance(ours, pyirt.RaschFit):
+        _require_same_sample(ours.problem.sample, theirs.problem.sample)
+        judge.compare_all(rasch.observe_fit(ours), rasch.observe_fit(theirs), rasch.FIT_DEFAULTS)
+    else:
+        _require_same_sample(ours.problem.sample, theirs.problem.sample)
+        _require(np.array_equal(ours.split.group_of, theirs.split.group_of), "splits")
+        judge.compare_all(rasch.observe_test(ours), rasch.observe_test(theirs), rasch.TEST_DEFAULTS)
+
+
+def compare(first: Result, second: Result) -> Report:
+    """Compare two results of one kind and the same data, within R's default stopping error.
+
+    If one is native and one from the bridge, R is asked for more where they differ, to tell a
+    known difference from a disagreement.
+    """
+    if not isinstance(first, Result) or type(first) is not type(second):
+        raise ModelError(
+            f"Cannot compare {type(first).__name__} with {type(second).__name__}. Pass two results "
+            "of the same call, such as pyirt.mirt(data) and r_bridge.mirt(data)."
+        )
+    ours, theirs = (second, first) if isinstance(first.backend, Package) else (first, second)
+    label = theirs.backend
+    live = label if isinstance(label, Package) and not isinstance(ours.backend, Package) else None
+    judge = Judge(type(ours).__name__, _CASE, Reference(str(label), live, "given"))
+    with quietly(), judge.layer(3):
+        _compare(ours, theirs, judge)
+    return Report(tuple(judge.rows))

@@ -1,0 +1,39 @@
+"""Data and options to be cross-checked."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+
+@dataclass(frozen=True, eq=False)
+class MirtStudy:
+    """`options` are arguments of `mirt`. With ``max_iter=0`` only layer 1 is checked."""
+
+    package: ClassVar[str] = "mirt"
+    name: str
+    data: Any = field(repr=False)
+    options: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class RaschStudy:
+    """A conditional fit, and Andersen's test unless `split` is None."""
+
+    package: ClassVar[str] = "psychotools"
+    name: str
+    data: Any = field(repr=False)
+    weights: Any = field(default=None, repr=False)
+    split: Any = field(default="median", repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class NormStudy:
+    """`options` are arguments of `cnorm`. With `predictors` only layer 1 is checked."""
+
+    package: ClassVar[str] = "cNORM"
+    name: str
+    raw: Any = field(repr=False)
+    group: Any = field(repr=False)
+    options: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+Study = MirtStudy | RaschStudy | NormStudy

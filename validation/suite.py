@@ -1,0 +1,85 @@
+"""Run checks: on one study, or on the built-in suite."""
+
+from dataclasses import replace
+
+import pyirt
+import r_bridge
+from pyirt.errors import check_option
+from r_bridge import routing
+from r_bridge.environments import PACKAGES
+from validation.checks.mirt import MirtCheck
+from validation.checks.norms import NormCheck
+from validation.checks.rasch import RaschCheck
+from validation.judge import Judge, quietly
+from validation.recipes import ItemRecipe, NormRecipe
+from validation.reference import Reference
+from validation.report import Report
+from validation.studies import MirtStudy, RaschStudy, Study
+
+
+def check(study: Study, reference: Reference | None = None) -> Report:
+    """Cross-check one study in all three layers, by default against live R."""
+    judge = Judge(study.package, study.name, reference or Reference.from_r(study.package))
+    with quietly():
+        if isinstance(study, MirtStudy):
+            MirtCheck(study, judge).run()
+        elif isinstance(study, RaschStudy):
+            RaschCheck(study, judge).run()
+        else:
+            NormCheck(study, judge).run()
+    return Report(tuple(judge.rows))
+
+
+def built_in_studies() -> list[Study]:
+    lsat6, lsat7 = pyirt.example_data("LSAT6"), pyirt.example_data("LSAT7")
+    awkward = ItemRecipe(600, 12, slope_spread=0.5, skew=0.3, missing="random", weights="survey")
+    booklets = ItemRecipe(500, 10, missing="booklets", weights="counts", first_code=1, seed=1)
+    blanks = ItemRecipe(400, 8, reversed_items=1, missing="empty", seed=2)
+    simulated: dict[str, Study] = {
+        "2PL, missing, weighted": awkward.for_mirt("2PL"),
+        "2PL, reversed and constant items": blanks.for_mirt("2PL"),
+        "2PL, 60 given items": ItemRecipe(200, 60, missing="not reached").for_mirt("2PL", False),
+        "Rasch, booklets, counts": booklets.for_mirt("Rasch"),
+        "Rasch, wide abilities": ItemRecipe(500, 15, slope=3.0).for_mirt("Rasch"),
+        "missing, weighted": awkward.for_rasch("mean"),
+        "booklets, counts, 3 groups": booklets.for_rasch(3),
+        "blank rows, constant item": blanks.for_rasch("median"),
+        "7 groups, many ties": NormRecipe(7, 150, 20).study(),
+        "exact ages, weighted, IQ": NormRecipe(
+            6, 120, 60, exact_ages=True, weights="survey", scale="IQ", seed=1
+        ).study(),
+        "4 terms, Blom's ranks": NormRecipe(5, 100, 40, method=1, k=4, t=4, terms=4).study(),
+        "lower is better": NormRecipe(5, 150, 30, descend=True, seed=2).study(),
+        "2 groups": NormRecipe(2, 200, 30).study(),
+    }
+    studies: list[Study] = [
+        MirtStudy("LSAT6, Rasch", lsat6, {"itemtype": "Rasch"}),
+        MirtStudy("LSAT7, 2PL", lsat7),
+        RaschStudy("LSAT7", lsat7, split="mean"),
+        *(replace(study, name=name) for name, study in simulated.items()),
+    ]
+    return sorted(studies, key=lambda study: PACKAGES.index(study.package))
+
+
+def run_suite(source: str = "auto", packages: tuple[str, ...] = PACKAGES) -> Report:
+    """Check the built-in studies.
+
+    `source` is ``"live"``, ``"recorded"``, or ``"auto"``: live wherever R has the package.
+    """
+    check_option("source", source, ("auto", "live", "recorded"))
+    if source != "recorded":
+        routing.candidates()  # a misspelt environment is an error, not a reason to use recordings
+    report = Report(())
+    for study in built_in_studies():
+        if study.package not in packages:
+            continue
+        reference = None
+        try:
+            if source != "recorded":
+                reference = Reference.from_r(study.package)
+        except r_bridge.RUnavailableError:
+            if source == "live":
+                raise
+            report += Report((), ("`pyirt r install` installs R, for checks that are live.",))
+        report += check(study, reference or Reference.from_recording(study.package, study.name))
+    return report

@@ -1,0 +1,59 @@
+"""Every tolerance of the validator, with its reason. None is ever widened to hide a difference."""
+
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+
+class Tolerance(Enum):
+    """Two numbers agree within `absolute + relative * |R's number|`."""
+
+    EXACT = 0.0, 0.0, "Counts and choices."
+
+    # Layer 1: the same parameters on the same grid.
+    ARITHMETIC = 1e-9, 1e-12, "Both sides evaluate one formula, so only rounding differs."
+    ADAPTIVE_GRID = 1e-7, 0.0, "Each side integrates on its own grid, both fine enough for 1e-8."
+    REGRESSION = 1e-8, 1e-8, "Least squares with condition numbers up to 1e7 loses seven digits."
+    R_ITERATES = 1e-5, 0.0, "R finds the number by a search that stops at about this precision."
+
+    # Layer 2: both tightly converged.
+    TIGHT_LOGLIK = 1e-6, 1e-11, "The likelihood is quadratic at its peak, so it settles first."
+    TIGHT_ESTIMATES = 1e-5, 0.0, "R's stopping rules bound the last step, not the distance left."
+    TIGHT_SE = 0.0, 1e-3, "R takes second derivatives by finite differences."
+    FLAT_CURVES = 1e-4, 0.0, "Probabilities, where a flat likelihood leaves the estimates open."
+
+    # Layer 3: both on their defaults.
+    DEFAULT_TO_OPTIMUM = 2e-4, 1e-8, "pyirt's default integrates the log-likelihood to 1e-4."
+    MIRT_LOGLIK = 2e-3, 1e-8, "mirt's default stops up to 5e-4 short of the peak, or 1e-8 of it."
+    MIRT_ESTIMATES = 5e-3, 0.0, "mirt's default stops 1e-3 to 2e-3 from the optimum."
+    PSYCHOTOOLS_LOGLIK = 1e-4, 1e-8, "psychotools stops when a step gains under 1e-10 of it."
+    PSYCHOTOOLS_ESTIMATES = 1e-3, 0.0, "The square root of that, for an error of unit curvature."
+
+    def __init__(self, absolute: float, relative: float, reason: str) -> None:
+        self.absolute, self.relative, self.reason = absolute, relative, reason
+
+    def worst(self, ours: Any, theirs: Any) -> tuple[float, float]:
+        """The difference that uses most of its allowance, and that allowance.
+
+        Missing values must fall in the same places.
+        """
+        ours, theirs = np.ravel(np.asarray(ours, float)), np.ravel(np.asarray(theirs, float))
+        if ours.shape != theirs.shape or not ours.size:
+            return np.inf, self.absolute
+        same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+        with np.errstate(invalid="ignore"):
+            gaps = np.where(
+                same, 0.0, np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf)
+            )
+        allowed = self.absolute + self.relative * np.where(np.isfinite(theirs), np.abs(theirs), 0)
+        worst = np.argmax(gaps / (allowed + 1e-200) if np.isfinite(gaps).all() else gaps)
+        return float(gaps[worst]), float(allowed[worst])
+
+    def holds(self, ours: Any, theirs: Any) -> bool:
+        gap, allowed = self.worst(ours, theirs)
+        return gap <= allowed
+
+
+# A run fails if more of its cases than this could not be compared in full.
+MOST_NOT_COMPARABLE = 0.05
