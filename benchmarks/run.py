@@ -1,0 +1,196 @@
+"""Time pyirt beside R and the Python peers, and print the speed table as Markdown.
+
+Needs `pyirt r install`. The peers go into a virtual environment of their own, `.venv-peers`.
+The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import pyirt
+import r_bridge
+from r_bridge import routing
+
+from timing import median_seconds
+from workloads import binary_responses, norm_sample
+
+HERE = Path(__file__).parent
+PEERS = {"mirt": "1.2.0", "theta-irt": "0.1.1"}
+
+
+class Timing(NamedTuple):
+    ours: float
+    r: float
+    peer: tuple[float, str] | None = None
+    loglik_lead: float | None = None  # over the best of the others, on one accurate grid
+
+
+def in_r(package, function, **arguments):
+    found = routing.package(package)
+    found.call("source", file=str(HERE / "in_r.R"))
+    return found.call(function, **arguments)
+
+
+def peer_python():
+    folder = Path(os.environ.get("PYIRT_PEERS", HERE.parent / ".venv-peers"))
+    python = folder / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    pins = [f"{name}=={version}" for name, version in PEERS.items()]
+    subprocess.run([python, "-m", "pip", "install", "-q", *pins], check=True, capture_output=True)
+    return python
+
+
+def in_peers(matrix, task):
+    python, results = peer_python(), {}
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder, "data.npy"), matrix)
+        for name in PEERS:
+            command = [python, HERE / "peers.py", name, task, Path(folder, "data.npy")]
+            results[name] = json.loads(
+                subprocess.run(command, check=True, capture_output=True).stdout
+            )
+    return results
+
+
+def two_pl(task, *shape):
+    def measure(options):
+        matrix = binary_responses(*shape, seed=options.seed)
+        data = pd.DataFrame(matrix)
+        fit = pyirt.mirt(data)
+        ours = median_seconds(
+            fit.fscores if task == "eap" else lambda: pyirt.mirt(data, se=task == "se")
+        )
+        r = in_r("mirt", "time_mirt", codes=matrix, task=task)
+        peers = {} if options.no_peers else in_peers(matrix, task)
+
+        def loglik(estimates):
+            pars = fit.parameters.assign(value=[*np.ravel(estimates, "F"), 0, 1])
+            return pyirt.mirt(data, pars=pars, max_iter=0, quadpts=241, theta_lim=(-9, 9)).loglik
+
+        best_other = max(loglik(result["estimates"]) for result in (r, *peers.values()))
+        fastest = min(((result["seconds"], name) for name, result in peers.items()), default=None)
+        return Timing(ours, r["seconds"].item(), fastest, loglik(fit.table.value[:-2]) - best_other)
+
+    return measure
+
+
+def conditional_rasch(options):
+    matrix = binary_responses(9295, 37, seed=options.seed)
+    data = pd.DataFrame(matrix)
+    ours = median_seconds(lambda: pyirt.raschmodel(data).vcov)
+    lead = pyirt.raschmodel(data).loglik - r_bridge.raschmodel(data).loglik
+    return Timing(ours, in_r("psychotools", "time_raschmodel", codes=matrix).item(), None, lead)
+
+
+def norming(sample):
+    def measure(options):
+        raw, group, age = sample(options)
+        ours = median_seconds(
+            lambda: pyirt.cnorm(raw, group).predict_norm(raw, age, extrapolate=True)
+        )
+        return Timing(ours, in_r("cNORM", "time_cnorm", raw=raw, group=group, age=age).item())
+
+    return measure
+
+
+def ppvt(options):
+    return r_bridge.dataset("cNORM", "ppvt")[["raw", "group", "age"]].to_numpy().T
+
+
+def whole_process(interface):
+    def measure(options):
+        variables = routing.package("mirt").environment.variables()
+        with tempfile.TemporaryDirectory() as folder:
+            data = pd.DataFrame(binary_responses(500, 10, seed=options.seed), dtype=int)
+            data.add_prefix("q").to_csv(Path(folder, "x.csv"), index=False)
+            script = "import pyirt; print(pyirt.mirt(pyirt.read_responses('x.csv')).coef())"
+            ours = ["-c", script] if interface == "script" else ["-m", "pyirt", "fit", "x.csv"]
+            theirs = "library(mirt); coef(mirt(read.csv('x.csv'), 1), simplify = TRUE)"
+
+            def seconds(*command, env=None):
+                settings = {"cwd": folder, "env": env, "check": True, "capture_output": True}
+                return median_seconds(lambda: subprocess.run(command, **settings))
+
+            return Timing(
+                seconds(sys.executable, *ours), seconds("Rscript", "-e", theirs, env=variables)
+            )
+
+    return measure
+
+
+# The work, how to measure it, and the target ratios against R and against the faster peer.
+ROWS = [
+    ("2PL, 500 × 10", two_pl("fit", 500, 10), 25, 2),
+    ("2PL, 9,295 × 37", two_pl("fit", 9295, 37), 60, 10),
+    ("2PL, 9,295 × 37, standard errors", two_pl("se", 9295, 37), 100, 10),
+    ("2PL, 100,000 × 60", two_pl("fit", 100_000, 60), 150, 15),
+    ("2PL, 50,000 × 300, 90% missing", two_pl("fit", 50_000, 300, 0.9), 150, 10),
+    ("EAP scores, 9,295 × 37", two_pl("eap", 9295, 37), 200, 2),
+    ("conditional Rasch, 9,295 × 37", conditional_rasch, 30, None),
+    ("cnorm and scoring, ppvt, 4,542 cases", norming(ppvt), 30, None),
+    (
+        "cnorm and scoring, simulated, 4,542 cases",
+        norming(lambda o: norm_sample(4542, o.seed)),
+        30,
+        None,
+    ),
+    ("whole process: Python script", whole_process("script"), 2, None),
+    ("whole process: pyirt fit", whole_process("command"), 2, None),
+]
+
+
+def duration(seconds):
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def ratio(theirs, ours, target):
+    shown = f"{theirs / ours:.1f}" if theirs < 20 * ours else f"{theirs / ours:,.0f}"
+    return f"{shown}× ({target}×{'' if theirs >= target * ours else ', MISSED'})"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="rows whose name contains this")
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--seed", type=int, default=0, help="another seed gives other inputs")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", r_bridge.RWarning)
+
+    print(
+        "| Work | pyirt | R | Ratio (target) | Faster peer | Ratio (target) | Log-likelihood lead |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    missed = False
+    for name, measure, r_target, peer_target in ROWS:
+        if options.only not in name:
+            continue
+        try:
+            ours, r, peer, lead = measure(options)
+        except r_bridge.RUnavailableError as error:
+            print(f"| {name} | not measured: {error} |")
+            continue
+        cells = [name, duration(ours), duration(r), ratio(r, ours, r_target)]
+        cells += (
+            [f"{duration(peer[0])}, {peer[1]}", ratio(peer[0], ours, peer_target)]
+            if peer
+            else ["", ""]
+        )
+        line = f"| {' | '.join(cells)} | {'' if lead is None else f'{lead:.1e}'} |"
+        missed |= "MISSED" in line
+        print(line, flush=True)
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,24 @@
+"""The inputs of the speed table. Only numpy is needed, because the peers import this too."""
+
+import numpy as np
+
+
+def binary_responses(persons, items, missing=0.0, seed=0):
+    """A 2PL with a = exp(N(0, 0.3)), and standard normal difficulties and abilities."""
+    random = np.random.default_rng([seed, persons, items])
+    slopes, difficulties = np.exp(random.normal(0, 0.3, items)), random.normal(size=items)
+    logits = slopes * (random.normal(size=(persons, 1)) - difficulties)
+    data = (random.logistic(size=logits.shape) < logits).astype(float)
+    data[random.random(data.shape) < missing] = np.nan
+    return data
+
+
+def norm_sample(cases, seed=0):
+    """Raw scores, groups and ages, on the pattern of a vocabulary test for ages 2.5 to 17."""
+    random = np.random.default_rng([seed, cases])
+    age = np.round(random.uniform(2.5, 17, cases), 3)
+    theta = 3.2 * np.log(age / 7) + 0.8 * random.normal(size=cases)
+    solved = random.logistic(size=(cases, 228)) < theta[:, None] - np.linspace(-6, 5, 228)
+    bracket = ((age - 2.5) / 14.501 * 15).astype(int)
+    means = np.bincount(bracket, age) / np.bincount(bracket)
+    return solved.sum(axis=1).astype(float), means[bracket], age

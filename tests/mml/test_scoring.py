@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+import pyirt
+from pyirt import DataError, DataWarning
+
+import plain
+from support import responses
+
+DATA = responses(missing="random", first_code=1)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return pyirt.mirt(pyirt.Responses(DATA, missing=9))
+
+
+def test_one_row_a_slice_and_the_whole_table_score_alike(fit):
+    for rows in ([7], slice(20, 23), slice(None)):
+        assert_frame_equal(fit.fscores(data=DATA.iloc[rows]), fit.fscores().iloc[rows], atol=1e-12)
+
+
+def test_columns_are_matched_by_name_and_arrays_by_position(fit):
+    assert_frame_equal(fit.fscores(data=DATA.iloc[:, ::-1]), fit.fscores(), atol=1e-12)
+    assert_frame_equal(fit.fscores(data=DATA.to_numpy()), fit.fscores())
+
+
+def test_a_code_declared_missing_stays_missing(fit):
+    assert_frame_equal(fit.fscores(data=DATA.fillna(9)), fit.fscores())
+
+
+def test_an_absent_item_counts_as_not_given(fit):
+    with pytest.warns(DataWarning, match="not given.*'item 2'"):
+        scores = fit.fscores(data=DATA.drop(columns="item 2"))
+    assert_frame_equal(scores, fit.fscores(data=DATA.assign(**{"item 2": np.nan})))
+    assert "'item 2'" in scores.attrs["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (DATA - 1, "'item 0' has the code 0, but was calibrated with 1, 2"),
+        (DATA.assign(other=1), "no item 'other'"),
+        (DATA.to_numpy()[:, 1:], "7 columns and the model 8 items"),
+    ],
+)
+def test_data_that_do_not_match_are_refused(fit, data, message):
+    with pytest.raises(DataError, match=message):
+        fit.fscores(data=data)
+
+
+def test_posteriors_far_out_or_very_sharp_are_scored_accurately():
+    data = responses(12, 3000, slope=0.3)
+    data = data.loc[:, data.nunique() > 1]
+    fit = pyirt.mirt(data, max_iter=0)
+    sharp = fit.parameters
+    sharp.loc[sharp.name == "a1", "value"] = np.where(np.arange(data.shape[1]) % 2, 3.0, 0.02)
+    fit = pyirt.mirt(data, pars=sharp, max_iter=0)
+    new = data.iloc[:3].copy()
+    new.iloc[0], new.iloc[0, 1::2] = 1, np.nan  # only weak items, all solved
+    expected = plain.eap(new, *plain.model_of(fit.table.value), n_nodes=8001, reach=24)
+    assert expected[0, 0] > 10
+    assert expected[1, 1] < 0.03
+    np.testing.assert_allclose(fit.fscores(data=new), expected, atol=1e-7)

@@ -1,0 +1,62 @@
+import ast
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support import run_python
+
+ROOT = Path(__file__).parents[2]
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module.partition(".")[0]
+
+
+@pytest.mark.parametrize(
+    ("package", "forbidden"),
+    [("pyirt", {"r_bridge", "validation", "rpy2"}), ("r_bridge", {"validation"})],
+)
+def test_imports_run_one_way(package, forbidden):
+    imported = {name for path in (ROOT / package).rglob("*.py") for name in imports_of(path)}
+    assert "numpy" in imported
+    assert not imported & forbidden
+
+
+def test_importing_loads_nothing_heavy_and_a_cached_fit_does_not_load_the_compiler():
+    code = """
+import sys, pyirt, r_bridge, validation
+print(*{"numpy", "subprocess"}.intersection(sys.modules), end="|")
+pyirt.mirt(pyirt.example_data("LSAT7"))
+print(*{"rpy2", "r_bridge.session", "numba.np.arraymath"}.intersection(sys.modules))
+"""
+    run_python(code)  # fills the cache
+    assert run_python(code) == "|"
+
+
+def test_the_wheel_passes_on_recordings_outside_the_checkout(tmp_path):
+    build = [sys.executable, "-m", "build", "--wheel", "--outdir", str(tmp_path), str(ROOT)]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        assert "r_bridge/R/mirt.R" in wheel.namelist()
+    code = """
+import sys
+sys.modules["hypothesis"] = None  # the base install lacks it
+import pyirt.cli.main
+assert "site" in pyirt.__file__.split("/")
+sys.exit(pyirt.cli.main.main(["validate", "--recorded"]))
+"""
+    variables = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=variables, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout[:6]) == (0, "PASSED"), done.stderr
+    assert "compiling for this machine" in done.stderr

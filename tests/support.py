@@ -1,0 +1,27 @@
+"""Small helpers that several test modules use."""
+
+import subprocess
+import sys
+
+import pandas as pd
+
+from validation.recipes import ItemRecipe, NormRecipe
+
+
+def responses(persons=300, items=8, **recipe):
+    return ItemRecipe(persons, items, **recipe).for_mirt("2PL").data
+
+
+def norm_sample(groups=5, per_group=120, items=30, **recipe):
+    study = NormRecipe(groups, per_group, items, **recipe).study()
+    return study.raw, study.group
+
+
+def pars(*rows, columns=("item", "name", "value")):
+    return pd.DataFrame(rows, columns=list(columns))
+
+
+def run_python(code, **options):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()

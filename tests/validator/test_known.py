@@ -1,0 +1,97 @@
+"""Each known difference is met, and a reference that is neither side shows which is right."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import pyirt
+import r_bridge
+import validation
+from validation.known import Known
+from validation.recipes import ItemRecipe, NormRecipe
+
+import plain
+
+pytestmark = pytest.mark.filterwarnings("ignore::r_bridge.RWarning")
+
+
+def assert_cites(report, known):
+    assert report.ok, report
+    assert str(known) in {row.note for row in report.rows}, report
+
+
+@pytest.mark.parametrize(
+    ("known", "recipe", "itemtype", "margin"),
+    [
+        (Known.MIRT_GRID, ItemRecipe(500, 15, slope=3.0), "Rasch", 0.1),
+        (Known.MIRT_STOPS_EARLY, ItemRecipe(300, 5, slope=0.7, seed=11), "2PL", 1e-4),
+    ],
+    ids=["grid", "early stop"],
+)
+def test_pyirt_has_the_higher_likelihood(live_mirt, known, recipe, itemtype, margin):
+    assert_better_than_mirt(recipe.for_mirt(itemtype), known, margin)
+
+
+def test_old_mirt_weights_the_variance_wrongly(old_mirt):
+    study = ItemRecipe(800, 12, missing="not reached").for_mirt("Rasch")
+    assert_better_than_mirt(study, Known.MIRT_VARIANCE_WEIGHTS, 1e-3)
+
+
+def assert_better_than_mirt(study, known, margin):
+    fits = [backend.mirt(study.data, **study.options) for backend in (pyirt, r_bridge)]
+    assert_cites(validation.compare(*fits), known)
+    ours, theirs = (plain.person_logliks(study.data, *plain.model_of(f.table.value)) for f in fits)
+    assert ours.sum() > theirs.sum() + margin
+
+
+def test_the_bic_of_weighted_rows_is_that_of_repeated_rows(live_psychotools):
+    study = ItemRecipe(200, 6, weights="counts").for_rasch("median")
+    assert_cites(validation.check(study), Known.PSYCHOTOOLS_BIC)
+    repeated = study.data.loc[study.data.index.repeat(study.weights)]
+    expected = r_bridge.raschmodel(repeated).bic
+    assert pyirt.raschmodel(study.data, study.weights).bic == pytest.approx(expected)
+
+
+def both_norms(recipe, known):
+    study = recipe.study()
+    fits = [b.cnorm(study.raw, study.group, **study.options) for b in (pyirt, r_bridge)]
+    assert_cites(validation.compare(*fits), known)
+    return study, fits
+
+
+def test_cnorms_model_falls_between_the_ages_that_it_checks(live_cnorm):
+    _, fits = both_norms(NormRecipe(7, 150, 20), Known.CNORM_TWO_AGES)
+    falls = []
+    for norms in fits:
+        levels = np.linspace(norms.sample_norms.min(), norms.sample_norms.max(), 500)[:, None]
+        ages = np.linspace(*norms.age_range, 100)
+        factors = {"(Intercept)": 1, **{f"L{n}": levels**n for n in range(1, 6)}}
+        factors |= {f"A{n}": ages**n for n in range(1, 4)}
+        curves = sum(
+            value
+            * (factors.get(term) if term in factors else factors[term[:2]] * factors[term[2:]])
+            for term, value in norms.coef().items()
+        )
+        falls.append(-np.diff(np.clip(curves, *norms.raw_range), axis=0).min())
+    assert falls[0] <= 1e-9 < 1e-4 < falls[1]
+
+
+def conventional_norms(raw, group):
+    shares = pd.Series(raw).groupby(group).rank() - 0.5
+    return np.clip(50 + 10 * stats.norm.ppf(shares / (group == group[0]).sum()), 25, 75)
+
+
+def test_cnorm_clips_descending_scores_to_the_wrong_end(live_cnorm):
+    study, fits = both_norms(NormRecipe(5, 150, 30, descend=True, terms=3), Known.CNORM_DESCEND)
+    expected = conventional_norms(-study.raw, study.group)
+    ours, theirs = (np.abs(n.predict_norm(study.raw, study.group) - expected).max() for n in fits)
+    assert ours < 10 < 40 < theirs
+
+
+def test_cnorm_is_wild_between_two_groups(live_cnorm):
+    study, fits = both_norms(NormRecipe(2, 200, 30), Known.CNORM_COLLINEAR)
+    ends = pd.Series(conventional_norms(study.raw, study.group))[study.raw == 14]
+    ours, theirs = (norms.predict_norm(14, 2.5) for norms in fits)
+    assert ends.min() < ours < ends.max()
+    assert not ends.min() < theirs < ends.max()

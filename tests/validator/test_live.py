@@ -1,0 +1,72 @@
+"""pyirt against live R, on random studies and on real data."""
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import pyirt
+import r_bridge
+import validation
+from validation import MirtStudy, NormStudy, RaschStudy
+
+EXAMPLES = settings().max_examples
+
+
+def assert_agrees_throughout(study):
+    report = validation.check(study)
+    assert {row.verdict for row in report.rows} == {"agree"}, report
+    assert {row.layer for row in report.rows} == {1, 2, 3}
+
+
+def assert_passes_live(package):
+    for report in (validation.run_suite("live", (package,)), validation.explore(package, EXAMPLES)):
+        assert report.ok, report
+        assert {row.source for row in report.rows} == {"live"}
+    assert sum(report.counts.values()) >= EXAMPLES
+
+
+def test_mirt(live_mirt):
+    assert_passes_live("mirt")
+
+
+def test_psychotools(live_psychotools):
+    assert_passes_live("psychotools")
+
+
+def test_cnorm(live_cnorm):
+    assert_passes_live("cNORM")
+
+
+@pytest.mark.parametrize("itemtype", ["2PL", "Rasch"])
+def test_the_lesson_against_mirt(live_mirt, lesson, itemtype):
+    assert_agrees_throughout(MirtStudy("lesson", lesson.iloc[:, :20], {"itemtype": itemtype}))
+
+
+def test_the_lesson_against_psychotools(live_psychotools, lesson):
+    assert_agrees_throughout(RaschStudy("lesson", lesson.iloc[:, :20]))
+    assert round(r_bridge.andersen_test(lesson.iloc[:, :20]).statistic, 4) == 196.2971
+
+
+@pytest.mark.parametrize("itemtype", ["2PL", "Rasch"])
+def test_sat12(live_mirt, itemtype):
+    key = np.array(list("14523121312421534414334135131545"), int)
+    choices = r_bridge.dataset("mirt", "SAT12")
+    scored = (choices == key).astype(float).mask(choices == 8)  # 8 is no answer
+    report = validation.check(MirtStudy("SAT12", scored, {"itemtype": itemtype}))
+    assert report.ok, report
+    assert_agrees_throughout(MirtStudy("SAT12", scored.fillna(0), {"itemtype": itemtype}))
+
+
+def test_math_exam(live_psychotools):
+    solved = r_bridge.dataset("psychotools", "MathExam14W", "solved")
+    assert_agrees_throughout(RaschStudy("MathExam14W", solved))
+    assert_agrees_throughout(MirtStudy("MathExam14W", solved))
+    assert pyirt.raschmodel(solved).loglik == pytest.approx(-3635.233513, abs=1e-6)
+    assert pyirt.andersen_test(solved).statistic == pytest.approx(51.69385, abs=1e-5)
+
+
+@pytest.mark.parametrize(("name", "n_terms"), [("elfe", 10), ("ppvt", 20)])
+def test_cnorms_own_samples(live_cnorm, name, n_terms):
+    sample = r_bridge.dataset("cNORM", name)
+    assert_agrees_throughout(NormStudy(name, sample.raw, sample.group))
+    assert len(pyirt.cnorm(sample.raw, sample.group).terms) == n_terms

@@ -1,0 +1,123 @@
+"""The validator can fail: planted faults are caught, and verdicts add up as documented."""
+
+import numpy as np
+import pytest
+
+import pyirt
+import validation
+from pyirt.cml import likelihood, splits
+from pyirt.items.logistic import Logistic
+from pyirt.mml import information, problem, result
+from pyirt.norming import ranks, selection, taylor
+from validation import Report, Verdict
+from validation.report import Row
+from validation.tolerances import Tolerance
+
+from support import norm_sample, responses
+
+
+def altered(owner, name, change):
+    """A fault that passes the function's result through `change`."""
+    original = getattr(owner, name)
+    return owner, name, lambda *arguments: change(original(*arguments))
+
+
+def biased_slopes(curves):
+    curves.scores[:, 1] += 1e-4
+    return curves
+
+
+FAULTS = {
+    "a biased derivative": ("mirt", *altered(Logistic, "curves", biased_slopes)),
+    "ignored weights": ("mirt", problem, "person_weights", lambda w, *_: np.ones(len(w))),
+    "a coarse scoring grid": ("mirt", result, "MIRT_SCORING_NODES", 21),
+    "information 1% off": ("mirt", *altered(information, "_item_hessians", lambda h: 1.01 * h)),
+    "conditional information 1% off": (
+        "psychotools",
+        *altered(likelihood.RaschLikelihood, "information", lambda matrix: 1.01 * matrix),
+    ),
+    "a person in the wrong group": (
+        "psychotools",
+        *altered(splits, "_by_sum_score", lambda groups: np.append(groups[:-1], 1 - groups[-1])),
+    ),
+    "another rank formula": ("cNORM", ranks, "RANK_CONSTANTS", dict.fromkeys(range(8), 0.499)),
+    "a stricter screen": ("cNORM", selection, "_CNORM_SLACK", -0.05),
+    "norms 0.001% off": (
+        "cNORM",
+        *altered(taylor.TaylorModel, "predict_norm", lambda n: n * 1.00001),
+    ),
+}
+
+
+def test_the_recorded_suite_passes_and_says_that_it_is_recorded():
+    report = validation.run_suite("recorded")
+    assert report.ok
+    assert report.counts["not comparable"] == 0
+    assert set(report.table.source) == {"recorded"}
+    assert "Recorded answers" in repr(report)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_a_disagreement(fault, monkeypatch):
+    package, *patch = FAULTS[fault]
+    monkeypatch.setattr(*patch)
+    report = validation.run_suite("recorded", (package,))
+    assert not report.ok
+    assert "Disagree" in report.diagnosis
+
+
+def test_a_disagreement_is_shrunk_to_a_small_plain_study(live_psychotools, monkeypatch):
+    monkeypatch.setattr(*FAULTS["conditional information 1% off"][1:])
+    report = validation.explore("psychotools", 10)
+    assert "Disagree: ItemRecipe(persons=200, items=5).for_rasch('median')" in report.diagnosis
+
+
+def report_of(*verdicts):
+    rows = (Row("f", str(n), "r", "live", 1, "q", 0, 0, v, "") for n, v in enumerate(verdicts))
+    return Report(tuple(rows))
+
+
+def test_too_many_cases_that_are_not_comparable_fail_a_run():
+    assert report_of(*[Verdict.AGREE] * 19, Verdict.NOT_COMPARABLE).ok
+    assert not report_of(*[Verdict.AGREE] * 18, Verdict.NOT_COMPARABLE).ok
+    assert report_of(Verdict.KNOWN_DIFFERENCE).ok
+    assert not report_of(*[Verdict.AGREE] * 99, Verdict.DISAGREE)
+    assert not report_of().ok
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "holds"),
+    [
+        ([1, np.nan, np.inf], [1 + 1e-6, np.nan, np.inf], True),
+        ([1, np.nan], [1, 2], False),
+        ([1, 2], [1, np.nan], False),
+        ([np.inf], [-np.inf], False),
+        ([1, 1], [1], False),
+        ([], [], False),
+    ],
+)
+def test_missing_values_must_fall_in_the_same_places(ours, theirs, holds):
+    assert Tolerance.TIGHT_ESTIMATES.holds(ours, theirs) is holds
+
+
+def test_no_tolerance_is_an_alias_of_another():
+    assert len(Tolerance) == len(Tolerance.__members__)
+
+
+@pytest.mark.filterwarnings("ignore::pyirt.ConvergenceWarning")
+def test_compare_tells_agreement_from_disagreement_and_from_other_data():
+    fit = pyirt.mirt(responses())
+    assert validation.compare(fit, pyirt.mirt(responses(), compat=True)).ok
+    assert validation.compare(fit, pyirt.mirt(responses(), max_iter=1)).counts["disagree"] == 1
+    pairs = [
+        (fit, pyirt.mirt(responses(seed=1))),
+        (fit, pyirt.mirt(responses(), itemtype="Rasch")),
+        (pyirt.andersen_test(responses()), pyirt.andersen_test(responses(), [0, 1] * 150)),
+        (pyirt.cnorm(*norm_sample()), pyirt.cnorm(*norm_sample(), scale="IQ")),
+    ]
+    for pair in pairs:
+        report = validation.compare(*pair)
+        assert not report.ok
+        assert "are of different" in report.diagnosis
+    with pytest.raises(pyirt.ModelError, match="Cannot compare MirtFit with RaschFit"):
+        validation.compare(fit, pyirt.raschmodel(responses()))
