@@ -5,6 +5,7 @@ returns the exit status. It imports anything heavy inside `run`.
 """
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -43,6 +44,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(f"pyirt: {message}", file=sys.stderr)
         try:

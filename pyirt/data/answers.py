@@ -57,6 +57,15 @@ def _sum_by_person(offsets: Ints, items: Ints, codes: Ints, table: Floats, sums:
         sums[person] = result
 
 
+@kernel
+def _list_givers(offsets: Ints, items: Ints, codes: Ints, cursors: Ints, givers: Ints) -> None:
+    for person in range(offsets.size - 1):
+        for answer in range(offsets[person], offsets[person + 1]):
+            item, code = items[answer], np.uint16(codes[answer])
+            givers[np.uint64(cursors[item, code])] = person
+            cursors[item, code] += 1
+
+
 def narrow(values: Floats) -> tuple[Ints, int]:
     """`values` as 16-bit codes, `ABSENT` or `INVALID`, and how many are not absent."""
     values = values if values.flags.forc else np.ascontiguousarray(values)
@@ -126,6 +135,21 @@ class Answers:
             self.offsets, self.items, self.codes, np.array(table, float, order="C"), sums
         )
         return sums
+
+    def givers(self, n_codes: int) -> list[list[Ints]]:
+        """For each item and code, the persons who gave that answer."""
+        sizes = np.zeros((self.n_items, n_codes))
+        _tally(self.offsets, self.items, self.codes, np.ones(self.n_persons), sizes)
+        ends = sizes.cumsum().astype(np.int64).reshape(sizes.shape)
+        starts, givers = ends - sizes.astype(np.int64), np.empty(self.codes.size, np.int64)
+        _list_givers(self.offsets, self.items, self.codes, starts.copy(), givers)
+        spans = np.stack([starts, ends], axis=2).tolist()
+        return [[givers[start:end] for start, end in of_item] for of_item in spans]
+
+    def of_block(self, persons: slice) -> "Answers":
+        offsets = self.offsets[persons.start : persons.stop + 1]
+        given = slice(int(offsets[0]), int(offsets[-1]))
+        return Answers(offsets - offsets[0], self.items[given], self.codes[given], self.n_items)
 
     def of_persons(self, persons: Ints) -> "Answers":
         counts = self.counts[persons]

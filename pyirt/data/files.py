@@ -105,6 +105,9 @@ def read_table(
         )
     except (csv.Error, ValueError) as error:
         raise error if isinstance(error, DataError) else DataError(f"{path}: {error}") from None
+    for column in table:
+        if pd.api.types.infer_dtype(table[column]) == "string":
+            table[column] = table[column].str.strip()
     table.columns = pd.Index([name or f"column {n + 1}" for n, name in enumerate(names)])
     table.index = pd.RangeIndex(header + 2, header + 2 + len(table), name="line")
     given = table.notna()

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyirt.data.answers import Answers
 from pyirt.mml import kernels
 from pyirt.mml.patterns import Block
 from pyirt.numerics.arrays import Floats, Ints, aligned_empty
+from pyirt.numerics.lanes import padded
 
 
 class Expected(NamedTuple):
@@ -60,11 +62,30 @@ class Posteriors:
         kernels.posterior_means(block.offsets, block.leaves, *self._likelihood, functions, means)
         return means
 
-    def answer_scores(self, offsets: Ints, answers: Ints, scores: Floats) -> Floats:
-        """(answers given, parameters): posterior means of (answers, parameters, nodes) `scores`."""
-        block = self.block
-        means = np.empty((answers.size, scores.shape[1]))
-        kernels.answer_scores(
-            block.offsets, block.leaves, *self._likelihood, offsets, answers, scores, means
+    def score_products(
+        self, answers: Answers, scores: Floats, latent_scores: Floats, weights: Floats
+    ) -> Floats:
+        """Σ weight · E[s] E[s]' for each row of (kinds, persons) `weights`.
+
+        s holds the (items, parameters, categories, nodes) `scores` of a person's `answers`, then
+        the (parameters, nodes) `latent_scores`.
+        """
+        n = scores.shape[0] * scores.shape[1] + len(latent_scores)
+        products = aligned_empty(len(weights), padded(n), padded(n))
+        products[:] = 0
+        kernels.score_products(
+            self.block.offsets,
+            self.block.leaves,
+            *self._likelihood,
+            answers.offsets,
+            answers.items,
+            answers.codes,
+            scores,
+            latent_scores,
+            weights,
+            np.zeros(padded(n)),
+            np.empty(n, np.int64),
+            products,
         )
-        return means
+        upper = products[:, :n, :n]
+        return np.where(np.tri(n, dtype=bool), upper.transpose(0, 2, 1), upper)

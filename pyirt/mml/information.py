@@ -8,11 +8,13 @@ Matrices are first built over a group's *columns*: each item's parameters, padde
 item, then the latent mean and variance.
 """
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from pyirt.data.answers import Answers
+from pyirt.mml import kernels
 from pyirt.mml.estep import Posteriors
 from pyirt.mml.estimate import groups_of
 from pyirt.mml.likelihood import MarginalLikelihood
@@ -23,7 +25,6 @@ from pyirt.numerics.linear import invert_information
 from pyirt.numerics.threads import run_blocks
 
 _COMPLEX_STEP = 1e-30
-_DENSE_FROM = 0.05  # share of cells answered
 
 
 class Covariance(NamedTuple):
@@ -37,7 +38,7 @@ class _Group:
     def __init__(self, likelihood: MarginalLikelihood, group: int) -> None:
         slots = likelihood.slots[group]
         self.probabilities = likelihood.curves.probabilities[slots]
-        self.scores = likelihood.curves.scores[slots, 1:]
+        self.scores = likelihood.curves.scores[slots, 1:].copy()
         self.counts, self.totals = likelihood.counts[slots], likelihood.totals[group]
         self.prior = likelihood.prior[group]
         self.z = likelihood.grid.deviates(likelihood.latent)[group]
@@ -75,100 +76,55 @@ def _item_hessians(likelihood: MarginalLikelihood) -> Floats:
     return hessians / _COMPLEX_STEP
 
 
-class _BlockTerms:
-    """The terms that need each person's own answers."""
-
-    def __init__(self, group: _Group, block: Block, answers: Answers) -> None:
-        self._group, self._block = group, block
-        self._posteriors = Posteriors(block, group.prior.size)
-        self._posteriors.update(group.probabilities, group.prior)
-        offsets = answers.offsets[block.persons.start : block.persons.stop + 1].astype(np.int64)
-        given = slice(offsets[0], offsets[-1])
-        self._offsets, self._items = offsets - offsets[0], answers.items[given]
-        self._answers = self._items * np.int64(group.counts.shape[1]) + answers.codes[given]
-
-    def item_products(self) -> Floats:
-        """The items' part of Σ weight · E[s s']: an E-step over those who gave each answer."""
-        scores = self._group.scores
-        n_items, width, n_categories, n_nodes = scores.shape
-        n_persons = self._block.weights.size
-        key = self._answers.astype(np.min_scalar_type(n_items * n_categories))  # for a radix sort
-        person_of = np.repeat(np.arange(n_persons), np.diff(self._offsets))
-        sizes = np.bincount(self._answers, minlength=n_items * n_categories)
-        givers = np.split(person_of[np.argsort(key, kind="stable")], np.cumsum(sizes)[:-1])
-        sizes = sizes.reshape(n_items, n_categories)
-
-        everyone = self._posteriors.expected().counts
-        products = np.zeros((n_items, width, n_items * width))
-        for item in range(n_items):
-            # If all answered the item, its commonest answer follows by subtraction.
-            implied = sizes[item].argmax() if sizes[item].sum() == n_persons else -1
-            joint = np.zeros((n_categories, *everyone.shape))
-            for category in np.flatnonzero(sizes[item]):
-                if category != implied:
-                    persons = givers[item * n_categories + category]
-                    joint[category] = self._posteriors.expected(persons).counts
-            if implied >= 0:
-                joint[implied] = everyone - joint.sum(axis=0)
-            others = np.einsum("cjkq,jpkq->jpcq", joint, scores).reshape(-1, n_categories * n_nodes)
-            products[item] = scores[item].reshape(width, -1) @ others.T
-        return products.reshape(n_items * width, -1)
-
-    def person_scores(self) -> Any:
-        """(persons, columns) E[s], as a sparse array if few cells are answered."""
-        n_items, width = self._group.scores.shape[:2]
-        by_answer = self._group.scores.transpose(0, 2, 1, 3).reshape(-1, width, self._group.z.size)
-        means = self._posteriors.answer_scores(self._offsets, self._answers, by_answer.copy())
-        latent = self._posteriors.means(self._group.latent_scores)
-        n_persons = len(latent)
-        if len(means) == n_persons * n_items:
-            return np.hstack([means.reshape(n_persons, -1), latent])
-        from scipy import sparse
-
-        layout = (means[:, None], self._items, self._offsets)
-        items = sparse.bsr_array(layout, shape=(n_persons, n_items * width))
-        both = sparse.hstack([items, sparse.csr_array(latent)], format="csr")
-        return both.toarray() if len(means) >= _DENSE_FROM * n_persons * n_items else both
+def _item_products(posteriors: Posteriors, answers: Answers, scores: Floats) -> Floats:
+    """The items' part of Σ weight · E[s s']: an E-step over those who gave each answer."""
+    n_items, width, n_categories, _ = scores.shape
+    everyone = posteriors.expected().counts
+    products = np.zeros((n_items, width, n_items * width))
+    for item, givers in enumerate(answers.givers(n_categories)):
+        # If all answered the item, its commonest answer follows by subtraction.
+        sizes = [persons.size for persons in givers]
+        implied = sizes.index(max(sizes)) if sum(sizes) == answers.n_persons else None
+        own = scores[item] if implied is None else scores[item] - scores[item, :, implied, None]
+        terms = [] if implied is None else [(everyone, scores[item, :, implied])]
+        terms += [
+            (posteriors.expected(persons).counts, own[:, category])
+            for category, persons in enumerate(givers)
+            if persons.size and category != implied
+        ]
+        for counts, own_scores in terms:
+            kernels.pair_products(counts, scores, own_scores.copy(), products[item])
+    return products.reshape(n_items * width, -1)
 
 
-def _outer_sum(scores: Any, weights: Floats) -> Floats:
-    product = scores.T @ (scores * weights[:, None])
-    return np.asarray(product if isinstance(product, np.ndarray) else product.toarray())
+def _person_terms(group: _Group, answers: Answers, weights: Floats, block: Block) -> Floats:
+    """Σ weight · E[s] E[s]' for each kind of weight; the first, less the items' E[s s']."""
+    posteriors = Posteriors(block, group.prior.size)
+    posteriors.update(group.probabilities, group.prior)
+    answers, weights = answers.of_block(block.persons), weights[:, block.persons].copy()
+    terms = posteriors.score_products(answers, group.scores, group.latent_scores, weights)
+    terms[0, :-2, :-2] -= _item_products(posteriors, answers, group.scores)
+    return terms
 
 
 def _information(problem: Problem, likelihood: MarginalLikelihood) -> tuple[Floats, Floats]:
     """The observed information, and the sampling variance of the weighted score."""
     n_free = likelihood.free.n
-    sums = np.zeros((2, n_free + 1, n_free + 1))  # place -1 collects the fixed parameters
-    hessians = _item_hessians(likelihood)
-    frequencies = problem.frequencies
-    squared_weights = problem.sample.weights**2 / (1 if frequencies is None else frequencies)
-
+    hessians, weights = _item_hessians(likelihood), problem.sample.weights[None]
+    if problem.is_survey:
+        frequencies = 1 if problem.frequencies is None else problem.frequencies
+        weights = np.vstack([weights, weights**2 / frequencies])
+    sums = np.zeros((len(weights), n_free + 1, n_free + 1))  # place -1 takes the fixed parameters
     for number, (members, answers) in enumerate(groups_of(problem)):
-        group = _Group(likelihood, number)
-
-        def block_terms(
-            block: Block,
-            group: _Group = group,
-            answers: Answers = answers,
-            squared: Floats = squared_weights[members],
-        ) -> Floats:
-            of_block = _BlockTerms(group, block, answers)
-            scores = of_block.person_scores()
-            terms = np.zeros((2, group.places.size, group.places.size))
-            terms[0] = _outer_sum(scores, block.weights)
-            terms[0, :-2, :-2] -= of_block.item_products()
-            if problem.is_survey:
-                terms[1] = _outer_sum(scores, squared[block.persons])
-            return terms
-
-        weights = problem.sample.weights[members]
-        blocks = encode(answers, group.counts.shape[1], weights, may_merge=False)
-        terms = np.sum(run_blocks(block_terms, blocks), axis=0)
+        group, of_group = _Group(likelihood, number), weights[:, members]
+        blocks = encode(answers, group.counts.shape[1], of_group[0], may_merge=False)
+        terms = sum(
+            run_blocks(partial(_person_terms, group, answers, of_group), blocks), np.zeros(1)
+        )
         terms[0] -= group.marginal_terms(hessians[likelihood.slots[number]])
         for total, term in zip(sums, terms, strict=True):
             np.add.at(total, np.ix_(group.places, group.places), term)
-    return sums[0, :-1, :-1], sums[1, :-1, :-1]
+    return sums[0, :-1, :-1], sums[-1, :-1, :-1]
 
 
 def covariance(problem: Problem, likelihood: MarginalLikelihood, x: Floats) -> Covariance:

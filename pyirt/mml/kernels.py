@@ -178,7 +178,7 @@ def contract(counts: Floats, scores: Floats, places: Ints, gradient: Floats, pul
 
 
 @kernel
-def answer_scores(
+def score_products(
     offsets: Ints,
     leaves: Ints,
     table: Floats,
@@ -186,16 +186,58 @@ def answer_scores(
     prior: Floats,
     scratch: Floats,
     answer_offsets: Ints,
-    answers: Ints,
+    items: Ints,
+    codes: Ints,
     scores: Floats,
-    means: Floats,
+    latent_scores: Floats,
+    weights: Floats,
+    vector: Floats,
+    columns: Ints,
+    products: Floats,
 ) -> None:
-    """Write the posterior mean of `scores[answer]`, (parameters, nodes), for each answer given."""
-    width = scores.shape[1]
-    for person in range(answer_offsets.size - 1):
+    """Add weight × v v' to the upper triangle of `products`, for each row of `weights`.
+
+    v is a person's posterior mean of the (items, parameters, categories, nodes) `scores` of the
+    answers given, followed by that of the `latent_scores`. `vector` starts and ends as zeros.
+    """
+    n_items, width, n_categories, n_nodes = scores.shape
+    for person in range(weights.shape[1]):
         first, last = offsets[person], offsets[person + 1]
         scale = 1.0 / _posterior(leaves, first, last, table, run, prior, scratch)[0]
-        for given in range(answer_offsets[person], answer_offsets[person + 1]):
-            for parameter in range(width):
-                row = answers[given] * width + parameter
-                means[given, parameter] = scale * _dot(scratch, 0, scores, row, prior.size)
+        n_columns = 0
+        for answer in range(answer_offsets[person], answer_offsets[person + 1]):
+            for column in range(items[answer] * width, (items[answer] + 1) * width):
+                row = column * n_categories + codes[answer]
+                vector[column] = scale * _dot(scratch, 0, scores, row, n_nodes)
+                columns[n_columns] = column
+                n_columns += 1
+        for row in range(len(latent_scores)):
+            vector[n_items * width + row] = scale * _dot(scratch, 0, latent_scores, row, n_nodes)
+            columns[n_columns] = n_items * width + row
+            n_columns += 1
+        for kind in range(len(weights)):
+            for column in columns[:n_columns]:
+                factor = splat(weights[kind, person] * vector[column])
+                start = (kind * vector.size + column) * vector.size
+                for lane in range(column - column % WIDTH, vector.size, WIDTH):
+                    at = start + lane
+                    store(products, at, load(products, at) + factor * load(vector, lane))
+        for column in columns[:n_columns]:
+            vector[column] = 0.0
+
+
+@kernel
+def pair_products(counts: Floats, scores: Floats, own_scores: Floats, products: Floats) -> None:
+    """Add Σ counts × scores × own score to `products`, (own parameters, items × parameters)."""
+    n_items, width, n_categories, n_nodes = scores.shape
+    for own in range(len(own_scores)):
+        for column in range(n_items * width):
+            first_count, first_score = column // width * n_categories, column * n_categories
+            result = splat(0.0)
+            for lane in range(0, n_nodes, WIDTH):
+                factor = load(own_scores, own * n_nodes + lane)
+                for category in range(n_categories):
+                    count = load(counts, (first_count + category) * n_nodes + lane)
+                    score = load(scores, (first_score + category) * n_nodes + lane)
+                    result = result + factor * count * score
+            products[own, column] += total(result)

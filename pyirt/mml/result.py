@@ -147,7 +147,7 @@ class MirtFit(Displayed):
         state = "Converged" if self.converged else "NOT converged"
         return [
             f"{kinds} model of {n_persons:,} persons × {n_items:,} items, by {self.backend}",
-            f"{state} after {self.iterations} iterations; {self.npar} parameters",
+            f"{state}; {self.npar} parameters",
             f"Log-likelihood {self.loglik:.3f}, AIC {self.aic:.3f}, BIC {self.bic:.3f}",
             f"Ability: mean {mean:.3f}, variance {variance:.3f}",
         ]

@@ -26,6 +26,8 @@ def read(tmp_path):
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),
+        CLEAN.replace(",", " ,"),
+        CLEAN.replace(",1", ",TRUE").replace(",0", ",FALSE"),
         CLEAN.replace(",", ";").replace(";1", ";1,0"),
         CLEAN.replace(",,", ",NA,"),
         CLEAN.replace(",,", ",.,"),
