@@ -52,5 +52,6 @@ class Backend(Protocol):
         t: int | None = None,
         terms: int | None = None,
         predictors: Sequence[str] | None = None,
+        real: Any = (),
         compat: bool = False,
     ) -> "Norms": ...

@@ -8,16 +8,20 @@ examples:
 """
 
 import argparse
+import contextlib
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import pyirt
 from pyirt.cli.options import add_file_options, as_csv, read_item_file
-from pyirt.errors import ModelError
+from pyirt.errors import ModelError, PyirtError
 from r_bridge.environments import PACKAGES
 
 if TYPE_CHECKING:
+    from pyirt.data.responses import Responses
     from validation.report import Report
     from validation.studies import Study
 
@@ -45,6 +49,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--descend", action="store_true", help="a lower raw score is better")
 
 
+def _usable_split(responses: "Responses", weights: Any) -> str | None:
+    """On a short, easy test only perfect scores lie above the median."""
+    for split in ("median", "mean"):
+        with contextlib.suppress(PyirtError), warnings.catch_warnings(action="ignore"):
+            pyirt.andersen_test(responses, split, weights)
+            return split
+    return None
+
+
 def _studies_in_file(arguments: argparse.Namespace) -> Iterator["Study"]:
     from pyirt.data.files import column_named, read_table
     from pyirt.data.responses import declared
@@ -54,7 +67,11 @@ def _studies_in_file(arguments: argparse.Namespace) -> Iterator["Study"]:
         responses, weights = read_item_file(arguments)
         for itemtype in ("2PL", "Rasch"):
             yield MirtStudy(itemtype, responses, {"itemtype": itemtype, "survey_weights": weights})
-        yield RaschStudy("conditional Rasch", responses, weights)
+        split = _usable_split(responses, weights)
+        name = (
+            f"conditional Rasch, {split} split" if split else "conditional Rasch, no usable split"
+        )
+        yield RaschStudy(name, responses, weights, split)
         return
     if not (arguments.raw and arguments.group):
         raise ModelError("Norms need both --raw and --group.")
@@ -63,7 +80,12 @@ def _studies_in_file(arguments: argparse.Namespace) -> Iterator["Study"]:
     columns = {option: table[column_named(table, name)] for option, name in names.items() if name}
     raw = columns.pop("raw")
     raw = raw.mask(raw.isin(declared(arguments.missing, "missing")))
-    yield NormStudy("norms", raw, columns.pop("group"), {**columns, "descend": arguments.descend})
+    yield NormStudy(
+        "norms",
+        raw,
+        columns.pop("group"),
+        {**columns, "descend": arguments.descend, "real": arguments.real},
+    )
 
 
 def _live_reports(arguments: argparse.Namespace, packages: list[str]) -> Iterator["Report"]:
@@ -102,6 +124,8 @@ def run(arguments: argparse.Namespace) -> int:
     from validation import Report, run_suite
     from validation.recording import record
 
+    if not arguments.file and (arguments.raw or arguments.group or arguments.items):
+        raise ModelError("--raw, --group and --items name columns, so they need a file.")
     packages = list(dict.fromkeys(arguments.package or PACKAGES))
     with r_bridge.using(arguments.env, timeout=arguments.timeout):
         if arguments.record:

@@ -37,12 +37,21 @@ def _compare_mirt(ours: pyirt.MirtFit, theirs: pyirt.MirtFit, judge: Judge) -> N
     _require_same_sample(sample, theirs.problem.sample)
     same_model = ours.table.labels == theirs.table.labels and ours.npar == theirs.npar
     _require(same_model and np.array_equal(ours.table.free, theirs.table.free), "models")
-    weights = np.zeros(problem.responses.shape[0])
-    weights[sample.persons] = sample.weights
+    weights = np.zeros((2, problem.responses.shape[0]))
+    frequencies = 1.0 if problem.frequencies is None else problem.frequencies
+    weights[0, sample.persons], weights[1, sample.persons] = (
+        frequencies,
+        sample.weights / frequencies,
+    )
     itemtypes = np.full(sample.kept_items.size, problem.itemtypes[0], object)
     itemtypes[sample.kept_items] = problem.itemtypes
     pars = problem.table.to_frame() if problem.has_pars else None
-    options = {"itemtype": list(itemtypes), "survey_weights": weights, "pars": pars}
+    options: dict[str, Any] = {
+        "itemtype": list(itemtypes),
+        "freq_weights": weights[0],
+        "pars": pars,
+    }
+    options["survey_weights"] = weights[1] if problem.is_survey else None
     check = mirt.MirtCheck(MirtStudy(_CASE, problem.responses, options), judge)
     check.compare_defaults(mirt.observe(ours), mirt.observe(theirs), judge.reference.is_live)
 
@@ -54,11 +63,11 @@ def _compare_norms(ours: pyirt.Norms, theirs: pyirt.Norms, judge: Judge) -> None
         same = np.array_equal(getattr(problem, name), getattr(theirs.problem, name))
         _require(same, f"data or options ({name})")
     options = {name: getattr(problem, name) for name in names}
-    check = norms.NormCheck(NormStudy(_CASE, problem.raw, problem.group, options), judge)
-    if (ours.degrees, ours.age_origin) == (theirs.degrees, theirs.age_origin):
-        check.compare_defaults(norms.observe(ours), norms.observe(theirs), judge.reference.is_live)
-    else:
-        check.check_defaults()
+    study = NormStudy(_CASE, problem.raw, problem.group, options | {"real": problem.raw})
+    same_design = (ours.degrees, ours.age_origin) == (theirs.degrees, theirs.age_origin)
+    norms.NormCheck(study, judge).compare_defaults(
+        norms.observe(ours), norms.observe(theirs) if same_design else None, judge.reference.is_live
+    )
 
 
 def _compare(ours: Result, theirs: Any, judge: Judge) -> None:

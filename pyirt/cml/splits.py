@@ -62,8 +62,14 @@ def split_persons(problem: RaschProblem, split: Any) -> Split:
         except PyirtError as error:
             raise ModelError(
                 f"Group {label!r} ({np.count_nonzero(weights):,} persons) cannot be fitted, so "
-                f"split the persons another way. {error}"
+                f"use another split: 'median', 'mean' or a variable. {error}"
             ) from None
+    in_no_group = set(problem.sample.items).difference(*(part.items for part in samples.values()))
+    if in_no_group:
+        raise ModelError(
+            f"The split decides the answers to {listing(sorted(in_no_group, key=str))}, which "
+            "would reject the model whatever the data. Leave that column out of the data."
+        )
     if sum(len(sample.items) - 1 for sample in samples.values()) < len(problem.sample.items):
         raise ModelError(
             "The groups share too few items whose answers vary, so there is nothing to compare. "

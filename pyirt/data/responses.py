@@ -1,5 +1,7 @@
 """The checked, labelled responses that every estimator starts from."""
 
+import copy
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,9 +10,9 @@ import numpy as np
 from pyirt.data.answers import Answers
 from pyirt.data.coding import categorise, check_codes
 from pyirt.data.tables import Labelled, Persons, default_item_names, read_long, read_wide
-from pyirt.errors import DataError
+from pyirt.errors import DataError, listing
 from pyirt.immutable import Immutable
-from pyirt.numerics.arrays import Floats, Ints
+from pyirt.numerics.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -98,6 +100,27 @@ class Responses(Immutable):
             has_item_names=labelled.items is not None,
         )
         return self
+
+    def with_usual_codes(self, items: Bools) -> "Responses":
+        """For those of `items` that show under two codes, assume the codes of most other items."""
+        usual = Counter(codes for codes in self.categories if len(codes) > 1).most_common(1)
+        full = usual[0][0] if usual else (0, 1)
+        categories = list(self.categories)
+        recoding = np.tile(np.arange(max(self.tally.shape[1], len(full))), (len(self.items), 1))
+        for item in np.flatnonzero(items & [len(codes) < 2 for codes in categories]):
+            if not set(categories[item]) <= set(full):
+                raise DataError(
+                    f"Item {self.items[item]!r} shows only the code {categories[item][0]}, which "
+                    f"is not among {listing(full)}, so its category is unclear. Recode it."
+                )
+            recoding[item, : len(categories[item])] = [full.index(c) for c in categories[item]]
+            categories[item] = full
+        if tuple(categories) == self.categories:
+            return self
+        completed, answers = copy.copy(self), self.answers.recoded(recoding)
+        tally = answers.tally(recoding.shape[1])
+        vars(completed).update(answers=answers, categories=tuple(categories), tally=tally)
+        return completed
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -31,13 +31,18 @@ class Sample:
         return [f"Left out, because the answers do not vary: {listing(self.left_out)}."]
 
 
-def usable_sample(responses: Responses, weights: Floats | None) -> Sample:
+def usable_sample(
+    responses: Responses, weights: Floats | None, given: Bools | None = None
+) -> Sample:
+    """Items that are `given` need no estimates, and are kept whether they vary or not."""
     answers, tally = responses.answers, responses.tally
     if weights is None:
         weights = np.ones(answers.n_persons)
     else:
         tally = answers.tally(tally.shape[1], weights)
     kept = np.count_nonzero(tally, axis=1) > 1
+    if given is not None:
+        kept |= given
     items, left_out = responses.items, tuple[Hashable, ...]()
     if not kept.all():
         answers, tally = answers.of_items(kept), tally[kept]
@@ -49,6 +54,8 @@ def usable_sample(responses: Responses, weights: Floats | None) -> Sample:
             "model needs two or more. Add persons or items."
         )
     persons = np.flatnonzero(answers.counts * weights)
+    if not persons.size:
+        raise DataError("Too little data: nobody answered anything.")
     if persons.size < answers.n_persons:
         answers, weights = answers.of_persons(persons), weights[persons]
     return Sample(answers, weights, tally, persons, kept, items, left_out)
@@ -75,7 +82,9 @@ def _root(leaders: Ints, item: np.int64) -> np.int64:
 @kernel
 def _join_items(offsets: Ints, items: Ints, leaders: Ints) -> int:
     """Union-find over items answered by the same person; returns the number of sets."""
-    n_sets = leaders.size
+    n_sets = 0
+    for item in range(leaders.size):
+        n_sets += leaders[item] == item
     for person in range(offsets.size - 1):
         for answer in range(offsets[person], offsets[person + 1]):
             first = _root(leaders, np.int64(items[offsets[person]]))
@@ -90,8 +99,11 @@ def _join_items(offsets: Ints, items: Ints, leaders: Ints) -> int:
     return n_sets
 
 
-def require_connected(sample: Sample) -> None:
+def require_connected(sample: Sample, anchored: Bools | None = None) -> None:
+    """Items that are `anchored` are on one scale already."""
     leaders = np.arange(sample.answers.n_items)
+    if anchored is not None:
+        leaders[anchored] = anchored.argmax()
     if _join_items(sample.answers.offsets, sample.answers.items, leaders) > 1:
         first, rest = (
             listing((sample.items[item] for item in np.flatnonzero(side)), most=4)

@@ -31,6 +31,8 @@ def simdata(
         raise ModelError("Give either n, the number of persons, or theta, their abilities.")
     random = np.random.default_rng(seed)
     abilities = random.standard_normal(n) if theta is None else np.asarray(theta, float)
+    if np.size(a) != np.size(d) and 1 not in (np.size(a), np.size(d)):
+        raise ModelError(f"a has {np.size(a)} values and d {np.size(d)}. Give one for each item.")
     slopes, intercepts = np.broadcast_arrays(np.ravel(a), np.ravel(d))
     logits = np.outer(abilities, slopes) + intercepts
     solved = random.logistic(size=logits.shape) < logits

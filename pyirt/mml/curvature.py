@@ -56,9 +56,10 @@ class CompleteDataCurvature:
             measured = products[:, [0, 1], [0, 1]].reshape(n_groups, -1, 2).sum(axis=1)
             information[n_slots:, [0, 1], [0, 1]] = measured / (1 + measured * sampling)
         blocks = np.bincount(self._targets, information[self._together], information.size)
+        blocks = blocks.astype(float, copy=False)  # bincount of nothing gives integers
         diagonals = blocks.reshape(len(members), -1)[:, :: width + 1]
         diagonals += _RIDGE * (diagonals + totals.sum())
-        inverses = np.linalg.inv(blocks.astype(float, copy=False).reshape(information.shape))
+        inverses = np.linalg.inv(blocks.reshape(information.shape))
 
         # How the items would have to move to mimic a change in a fixed mean or deviation.
         pulls = products[:, :2, 2:].reshape(n_groups, -1, 2, width).transpose(0, 2, 1, 3)

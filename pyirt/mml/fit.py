@@ -110,7 +110,12 @@ def fit_problem(problem: Problem) -> MirtFit:
         bic=deviance + math.log(problem.sample.weights.sum()) * free.n,
         converged=converged,
         iterations=found.iterations,
-        notes=(*faults, *problem.sample.notes, *estimate_notes(table), *grid_notes(found, blocks)),
+        notes=(
+            *faults,
+            *problem.sample.notes,
+            *estimate_notes(table),
+            *grid_notes(found, blocks, float(problem.sample.weights.mean())),
+        ),
         backend=BACKEND,
         problem=problem,
         table=table,

@@ -47,7 +47,7 @@ def estimate_notes(table: ParameterTable) -> list[str]:
     return notes
 
 
-def grid_notes(estimate: Estimate, blocks: list[list[Block]]) -> list[str]:
+def grid_notes(estimate: Estimate, blocks: list[list[Block]], mean_weight: float) -> list[str]:
     """Says so if mirt's fixed grid would change the answer."""
     ours = estimate.likelihood
     is_standard = (ours.latent == (0, 1)).all()
@@ -55,7 +55,7 @@ def grid_notes(estimate: Estimate, blocks: list[list[Block]]) -> list[str]:
         return []
     theirs = MarginalLikelihood(ours.free, blocks, Grid(MIRT_FIT_NODES, *MIRT_LIMITS, False))
     theirs.evaluate(estimate.x)
-    if (gap := abs(theirs.loglik - ours.loglik)) < _NOTABLE_LOGLIK_GAP:
+    if (gap := abs(theirs.loglik - ours.loglik)) < _NOTABLE_LOGLIK_GAP * mean_weight:
         return []
     return [
         f"mirt's fixed grid is too coarse or narrow for these data: it misses the log-likelihood "

@@ -13,7 +13,7 @@ from pyirt.data.variables import person_weights
 from pyirt.errors import DataError, DataWarning, ModelError, check_option, check_tolerance, warn
 from pyirt.items import ITEM_TYPES
 from pyirt.mml.grid import Grid, chosen_grid
-from pyirt.mml.table import ParameterTable, default_table
+from pyirt.mml.table import ParameterTable, default_table, given_items
 from pyirt.numerics.arrays import Floats, Ints
 
 if TYPE_CHECKING:
@@ -56,6 +56,15 @@ def _itemtypes(itemtype: str | Sequence[str] | None, sample: Sample) -> tuple[st
     return tuple(name for name, kept in zip(itemtype, sample.kept_items, strict=True) if kept)
 
 
+def _tally_for_starts(responses: Responses, sample: Sample) -> Floats:
+    """A category that nobody chose, of an item whose parameters are given, counts a little."""
+    if sample.tally.all():
+        return sample.tally
+    sizes = np.array([len(codes) for codes in responses.categories])[sample.kept_items]
+    exists = np.arange(sample.tally.shape[1]) < sizes[:, None]
+    return np.where(exists & (sample.tally == 0), sample.weights.mean() / 2, sample.tally)
+
+
 def _check_settings(model: object, tol: float | None, max_iter: int | None) -> None:
     if not isinstance(model, int | np.integer) or model != 1:
         raise ModelError(f"model={model!r} is not supported. Use model=1, a single factor.")
@@ -77,7 +86,8 @@ def _require_identified(problem: Problem) -> None:
             f"Too little data: {n_persons:.0f} persons gave usable answers, and estimating items "
             f"needs at least {FEWEST_PERSONS}, in practice hundreds. Add persons."
         )
-    require_connected(sample)
+    is_free = np.append(table.free, False)[table.item_rows[: len(table.items)]]
+    require_connected(sample, anchored=np.count_nonzero(is_free, axis=1) == 0)
     n_patterns = math.prod(family.n_categories for family in table.families[:40])
     if (n_free := count_free(table)) > len(table.groups) * (n_patterns - 1):
         raise ModelError(
@@ -121,10 +131,13 @@ def specify(
     if survey_weights is not None:
         survey = person_weights(survey_weights, responses.persons, "survey_weights")
         weights = survey if weights is None else survey * weights
-    sample = usable_sample(responses, weights)
+    given = None if pars is None else given_items(pars, responses.items, max_iter == 0)
+    if given is not None:
+        responses = responses.with_usual_codes(given)
+    sample = usable_sample(responses, weights, given)
 
     itemtypes = _itemtypes(itemtype, sample)
-    table = default_table(("all",), sample.items, itemtypes, sample.tally)
+    table = default_table(("all",), sample.items, itemtypes, _tally_for_starts(responses, sample))
     if pars is not None:
         table = table.edited(pars, ignored=sample.left_out)
     problem = Problem(

@@ -71,15 +71,6 @@ class ParameterTable:
 
     def edited(self, edits: "pd.DataFrame", ignored: Sequence[Hashable]) -> "ParameterTable":
         """Apply the rows and columns of a table like `to_frame()`. Empty cells change nothing."""
-        if not is_frame(edits) or not {"item", "name"} <= set(edits.columns):
-            raise ModelError(
-                "pars must be a DataFrame with the columns 'item' and 'name', like fit.parameters."
-            )
-        if unknown := set(edits.columns) - {"group", "item", "name", "se", *_EDITABLE}:
-            raise ModelError(
-                f"pars has the unknown columns {listing(sorted(unknown, key=str))}. "
-                f"The ones to edit are {listing(_EDITABLE)}."
-            )
         edits = edits[~edits["item"].isin(list(ignored))]
         if "group" not in edits.columns:
             edits = edits.merge(self.to_frame()[["group"]].drop_duplicates(), how="cross")
@@ -111,11 +102,12 @@ class ParameterTable:
     def _check(self) -> None:
         variances = self.latent_rows[:, 1]
         bad = ~np.isfinite(self.value) | (self.lower > self.upper)
+        bad |= ~self.free & ((self.value < self.lower) | (self.value > self.upper))
         bad[variances] |= (self.value[variances] <= 0) | (self.lower[variances] <= 0)
         if bad.any():
             raise ModelError(
                 f"pars is impossible at {self.describe(np.flatnonzero(bad))}. Values must be "
-                "finite, lower at most upper, and a variance and its lower bound positive."
+                "finite, fixed ones within their bounds, and a variance and its bound positive."
             )
         for tie in np.unique(self.tie[self.tie > 0]):
             rows = np.flatnonzero(self.tie == tie)
@@ -124,6 +116,23 @@ class ParameterTable:
                     f"Cannot tie {self.describe(rows)}. Tied parameters must all be free, and a "
                     "variance can be tied only to variances."
                 )
+
+
+def given_items(pars: "pd.DataFrame", items: Sequence[Hashable], evaluated: bool) -> Bools:
+    """The items whose every row in `pars` is fixed, or is only to be `evaluated`."""
+    if not is_frame(pars) or not {"item", "name"} <= set(pars.columns):
+        raise ModelError(
+            "pars must be a DataFrame with the columns 'item' and 'name', like fit.parameters."
+        )
+    if unknown := set(pars.columns) - {"group", "item", "name", "se", *_EDITABLE}:
+        raise ModelError(
+            f"pars has the unknown columns {listing(sorted(unknown, key=str))}. "
+            f"The ones to edit are {listing(_EDITABLE)}."
+        )
+    rows = pars.reindex(columns=["item", "name", "value", "free"])
+    settled = rows["value"].notna() & (evaluated | rows["free"].isin([False]))
+    given = set(rows["item"][settled & (rows["name"] != "a1")]) - set(rows["item"][~settled])
+    return np.array([item in given for item in items])
 
 
 def default_table(

@@ -12,6 +12,7 @@ from pyirt.numerics.arrays import Floats
 from pyirt.numerics.linear import triangular_factor
 
 _COLLINEAR_BELOW = 1e-7  # where R's least squares gives up on a column
+_MOST_ERROR_GROWTH = 2.0
 _ROWS_AT_ONCE = 100_000
 
 
@@ -56,6 +57,22 @@ class Estimable(NamedTuple):
     design: Design
     age_origin: float
     notes: list[str]
+
+
+def steady_degree(ages: Floats, t: int) -> int:
+    """The highest degree up to `t` whose curves are not far less certain between the ages."""
+    distinct, counts = np.unique(ages, return_counts=True)
+    sampled = 2 * (distinct - distinct[0]) / np.ptp(distinct) - 1
+    for degree in range(min(t, distinct.size - 1), 1, -1):
+        at_sample, between = (
+            polyvander(sampled, degree),
+            polyvander(np.linspace(-1, 1, 101), degree),
+        )
+        inverse = np.linalg.pinv(triangular_factor(at_sample * np.sqrt(counts)[:, None]))
+        errors = [np.linalg.norm(powers @ inverse, axis=1).max() for powers in (at_sample, between)]
+        if errors[1] <= _MOST_ERROR_GROWTH * errors[0]:
+            return degree
+    return 1
 
 
 def estimable_design(

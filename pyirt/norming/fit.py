@@ -7,7 +7,7 @@ import numpy as np
 
 from pyirt import BACKEND
 from pyirt.errors import ModelError, listing
-from pyirt.norming.design import Design, estimable_design
+from pyirt.norming.design import Design, estimable_design, steady_degree
 from pyirt.norming.problem import NormProblem, specify
 from pyirt.norming.ranks import rank_norms
 from pyirt.norming.result import Norms
@@ -56,6 +56,7 @@ def cnorm(
     t: int | None = None,
     terms: int | None = None,
     predictors: Sequence[str] | None = None,
+    real: Any = (),
     compat: bool = False,
 ) -> Norms:
     """Model raw scores as a polynomial in norm score (L) and age (A).
@@ -78,9 +79,11 @@ def cnorm(
         The highest powers of L and A: 5 and 3 by default. Giving one sets both.
     terms, predictors
         The number of terms, or their names. By default, the most that keep the model monotone.
+    real
+        Raw scores that are true although they lie far from all others.
     compat
-        Follow cNORM in checking monotonicity at the youngest and oldest age only, and in the
-        default limits of `raw_table`.
+        Follow cNORM in checking monotonicity at the youngest and oldest age only, in keeping `t`
+        across wide gaps between ages, and in the default limits of `raw_table`.
     """
     return fit_problem(specify(**locals()))
 
@@ -90,8 +93,17 @@ def fit_problem(problem: NormProblem) -> Norms:
     weights = np.ones(raw.size) if problem.weights is None else problem.weights
     merit = -raw if problem.descend else raw
     norms = rank_norms(merit, problem.group, weights, problem.method, problem.scale)
+    t, gap_notes = problem.t, []
+    determined = min(t, np.unique(problem.ages).size - 1)
+    if (
+        not problem.compat
+        and determined > 1
+        and (steady := steady_degree(problem.ages, t)) < determined
+    ):
+        t = steady
+        gap_notes = [f"The ages have wide gaps, so t={t} is used. compat=True keeps cNORM's."]
     design, origin, design_notes = estimable_design(
-        raw, norms, problem.ages, problem.weights, problem.k, problem.t
+        raw, norms, problem.ages, problem.weights, problem.k, t
     )
     subset, selection_notes = _choose_terms(problem, design, norms, problem.ages - origin)
     model = TaylorModel(design.solve(subset), origin, problem.scale, problem.descend)
@@ -105,7 +117,7 @@ def fit_problem(problem: NormProblem) -> Norms:
         age_origin=origin,
         rmse=float(np.sqrt(np.mean((raw - model.predict_raw(norms, problem.ages)) ** 2))),
         sample_norms=frozen(norms),
-        notes=(*problem.notes, *design_notes, *selection_notes),
+        notes=(*problem.notes, *gap_notes, *design_notes, *selection_notes),
         backend=BACKEND,
         problem=problem,
         estimates=model.coefficients[*powers],

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pyirt.data.responses import Codes, declared
 from pyirt.data.tables import Persons, is_series
 from pyirt.data.variables import person_numbers, person_weights
 from pyirt.errors import DataError, DataWarning, ModelError, check_option, listing, warn
@@ -103,6 +104,27 @@ def _check_groups(raw: Floats, group: Floats) -> None:
         raise DataError(f"Every raw score is {raw[0]:g}, so there is nothing to norm.")
 
 
+def _refuse_strays(raw: Floats, real: tuple[float, ...]) -> None:
+    """A few scores beyond a gap wider than all the others span, or negative among counts."""
+    values, counts = np.unique(raw, return_counts=True)
+    low, high = np.searchsorted(np.cumsum(counts), np.array([0.05, 0.95]) * raw.size)
+    while high + 1 < values.size and values[high + 1] - values[high] <= max(
+        values[high] - values[0], 2
+    ):
+        high += 1
+    while low and values[low] - values[low - 1] <= max(values[high] - values[low], 2):
+        low -= 1
+    is_stray = (values < values[low]) | (values > values[high])
+    if (values == np.round(values)).all() and values[0] < 0 <= values[-1]:
+        is_stray |= (values < 0) & (values[values < 0].max() < -2) & (np.mean(raw < 0) < 0.25)
+    if strays := sorted(set(values[is_stray].tolist()).difference(real)):
+        shown = ", ".join(f"{value:g}" for value in strays[:8])
+        raise DataError(
+            f"The raw scores {shown} lie far from the rest, like codes for missing. Set them to "
+            f"NaN, or declare them with real=[{shown}]; on the command line, --missing or --real."
+        )
+
+
 def specify(
     raw: Any,
     group: Any,
@@ -116,8 +138,10 @@ def specify(
     t: int | None,
     terms: int | None,
     predictors: Sequence[str] | None,
+    real: Codes,
     compat: bool,
 ) -> NormProblem:
+    check_option("descend", descend, (False, True))
     check_option("method", method, RANK_CONSTANTS)
     k, t = _degrees(k, t)
     names = term_powers(k, t)
@@ -131,10 +155,13 @@ def specify(
         for name in predictors:
             check_option("predictors", name, names)
         predictors = tuple(name for name in names if name in list(predictors))
+        if not any(names[name][0] for name in predictors):
+            raise ModelError("predictors needs a term in the norm score, such as 'L1'.")
     if group is None:
         raise ModelError("cnorm ranks scores within age groups: pass each person's as group=.")
     columns, notes = _complete_cases(raw, group, age, weights)
     _check_groups(columns["raw"], columns["group"])
+    _refuse_strays(columns["raw"], declared(real, "real"))
     for note in notes:
         warn(note, DataWarning)
     return NormProblem(

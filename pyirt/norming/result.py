@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyirt.data.variables import as_numbers
+from pyirt.data.tables import is_series
+from pyirt.data.variables import as_numbers, person_numbers
 from pyirt.display import Displayed
 from pyirt.errors import DataError, ModelError
 from pyirt.norming.problem import NormProblem
@@ -195,6 +196,8 @@ class Norms(Displayed):
         age: ArrayLike,
         extrapolate: bool,
     ) -> Floats:
+        if is_series(score) and is_series(age):
+            age = person_numbers(age, score.index, "age")
         scores, ages = as_numbers(score, name), as_numbers(age, "age")
         try:
             scores, ages = np.broadcast_arrays(scores, ages)

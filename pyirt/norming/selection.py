@@ -60,7 +60,7 @@ def select_terms(
     cnorm_choice, tried = None, []
     for subset in _candidates(design, n_terms):
         tried.append(subset)
-        if monotone.at_two_ages(unweighted.solve(subset)):
+        if monotone.at_two_ages((design if cnorm_choice else unweighted).solve(subset)):
             cnorm_choice = cnorm_choice or subset
             if compat or monotone.throughout(design.solve(subset)):
                 return subset, cnorm_choice

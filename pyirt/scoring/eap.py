@@ -19,6 +19,7 @@ _FIRST_GRID = Grid(96, -8.0, 8.0)
 _LARGEST_RIPPLE = 1e-4
 _LARGEST_EDGE_SHARE = 1e-9
 _REACH = 10.0  # posterior standard deviations that a grid should cover
+_NODES_PER_LOGIT = 1.3  # the error falls like exp(-2π² × this)
 _MOST_ROUNDS = 20
 
 
@@ -57,6 +58,14 @@ def _next_grid(grid: Grid, means: Floats, sds: Floats, at_edge: bool, ripples: b
     return replace(grid, n=min(n, MOST_NODES), low=low, high=high)
 
 
+def _first_grid(bank: ItemBank, values: Floats, latent: Floats) -> Grid:
+    """A steep item cuts a posterior off sharply, however wide it is, so it sets a spacing too."""
+    by_theta = bank.curves(values, _FIRST_GRID.nodes(latent)[:, ::8]).scores[:, 0]
+    steepness = latent[0, 1] * np.abs(np.diff(by_theta, axis=1)).max()
+    needed = math.ceil((_FIRST_GRID.high - _FIRST_GRID.low) * steepness * _NODES_PER_LOGIT) + 1
+    return replace(_FIRST_GRID, n=min(max(_FIRST_GRID.n, needed), MOST_NODES))
+
+
 def eap_scores(
     answers: Answers, bank: ItemBank, values: Floats, latent: Floats, grid: Grid | None
 ) -> Floats:
@@ -67,7 +76,7 @@ def eap_scores(
     if grid is not None:
         means, variances = _moments(answers, bank, values, latent, grid)[:2]
         return np.column_stack([means, np.sqrt(variances)])
-    scores, grid = np.empty((answers.n_persons, 2)), _FIRST_GRID
+    scores, grid = np.empty((answers.n_persons, 2)), _first_grid(bank, values, latent)
     persons = np.arange(answers.n_persons)
     for _ in range(_MOST_ROUNDS):
         means, variances, ripple, slant, edge = _moments(answers, bank, values, latent, grid)

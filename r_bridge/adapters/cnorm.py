@@ -70,6 +70,7 @@ def cnorm(
     t: int | None = None,
     terms: int | None = None,
     predictors: Sequence[str] | None = None,
+    real: Any = (),
     compat: bool = False,
 ) -> Norms:
     """`pyirt.cnorm`, computed by cNORM. `compat` only sets the default limits of `raw_table`."""

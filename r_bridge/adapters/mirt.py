@@ -60,14 +60,24 @@ def _covariance(reply: Mapping[str, Any], table: ParameterTable) -> Floats:
     return matrix
 
 
+def _rows(problem: Problem) -> tuple[Floats, Floats | None]:
+    """mirt counts categories in the data, so any that nobody chose get rows without weight."""
+    sample = problem.sample
+    codes, sizes = sample.answers.to_matrix(), [f.n_categories for f in problem.table.families]
+    if np.count_nonzero(sample.tally) == sum(sizes):
+        return codes, None if (sample.weights == 1).all() else sample.weights
+    filler = np.arange(max(sizes))[:, None] % sizes
+    return np.vstack([codes, filler]), np.append(sample.weights, np.zeros(len(filler)))
+
+
 def fit_problem(problem: Problem) -> MirtFit:
     r_package, sample = package("mirt"), problem.sample
-    is_weighted = problem.is_survey or problem.frequencies is not None
+    codes, weights = _rows(problem)
     reply = r_package.call(
         "mirt_fit",
-        codes=sample.answers.to_matrix(),
+        codes=codes,
         itemtype=list(problem.itemtypes),
-        weights=sample.weights if is_weighted else None,
+        weights=weights,
         table=_table_columns(problem.table),
         use_table=problem.has_pars,
         se=bool(problem.se),

@@ -115,6 +115,7 @@ def test_an_item_constant_in_one_group_costs_a_degree_of_freedom():
     ("split", "message"),
     [
         ("middle", "Use one of 'median', 'mean'"),
+        (responses()["item 1"], "split decides the answers to 'item 1'"),
         ([1] * 300, "one value only"),
         ([1] * 299 + [2], r"Group 2 \(1 persons\) cannot be fitted"),
         ([1, 2] * 149 + [1, None], "missing in rows 299"),

@@ -184,3 +184,25 @@ def test_a_result_is_immutable_and_prints_names_as_text():
     assert repr(fit) == before == repr(pickle.loads(pickle.dumps(fit)))
     assert "<b>" in before
     assert "&lt;b&gt;" in fit._repr_html_()
+
+
+def test_a_model_with_nothing_free_is_evaluated():
+    fit = pyirt.mirt(responses())
+    fixed = pyirt.mirt(responses(), pars=fit.parameters.assign(free=False), se=True)
+    assert (fixed.npar, fixed.converged) == (0, True)
+    assert fixed.loglik == pytest.approx(fit.loglik, abs=1e-4)
+
+
+@pytest.mark.parametrize("code", [0, 1])
+def test_an_item_with_given_parameters_counts_even_if_it_does_not_vary(code):
+    data = responses()
+    fit = pyirt.mirt(data)
+    for rows in (data[data["item 0"] == code], data[data.sum(axis=1) == 8 * code].head(1)):
+        given = pyirt.mirt(rows, pars=fit.parameters, max_iter=0)
+        close(given.fscores(), fit.fscores(data=rows), atol=1e-9)
+
+
+def test_fixed_items_link_booklets():
+    table = pyirt.mirt(responses()).parameters
+    table.loc[table["item"].isin(["item 0", "item 7"]), "free"] = False
+    assert pyirt.mirt(_unlinked(), itemtype="Rasch", pars=table[~table.free]).converged

@@ -24,7 +24,7 @@ def fit(study, data=None, **options):
 
 
 def plain_loglik(study, result):
-    data = (study.data - study.data.min())[list(result.table.items)]
+    data = (study.data - study.data.min(axis=None))[list(result.table.items)]
     return lambda values: weights_of(study) @ plain.person_logliks(data, *plain.model_of(values))
 
 
@@ -32,7 +32,7 @@ def plain_loglik(study, result):
 def test_the_likelihood_and_scores_are_those_of_the_formula(study):
     result = fit(study)
     close(result.loglik, plain_loglik(study, result)(result.table.value), atol=1e-6, rtol=0)
-    data = (study.data - study.data.min())[list(result.table.items)].dropna(how="all")
+    data = (study.data - study.data.min(axis=None))[list(result.table.items)].dropna(how="all")
     expected = plain.eap(data, *plain.model_of(result.table.value))
     close(result.fscores().loc[data.index], expected, atol=1e-7, rtol=0)
 

@@ -6,7 +6,7 @@ import pyirt
 from pyirt import DataError, DataWarning
 
 import plain
-from support import responses
+from support import pars, responses
 
 DATA = responses(missing="random", first_code=1)
 
@@ -63,3 +63,10 @@ def test_posteriors_far_out_or_very_sharp_are_scored_accurately():
     assert expected[0, 0] > 10
     assert expected[1, 1] < 0.03
     np.testing.assert_allclose(fit.fscores(data=new), expected, atol=1e-7)
+
+
+def test_a_nearly_vertical_item_is_scored_accurately():
+    data = responses(items=5)
+    fit = pyirt.mirt(data, pars=pars(("item 0", "a1", 24.0), ("item 0", "d", 40.0)), max_iter=0)
+    expected = plain.eap(data, *plain.model_of(fit.table.value), n_nodes=4001)
+    np.testing.assert_allclose(fit.fscores(), expected, atol=1e-8)

@@ -134,6 +134,10 @@ def test_missing_values_are_left_out_of_the_fit_and_score_missing(norms):
         ({"raw": np.ones(600)}, "nothing to norm"),
         ({"raw": RAW[:10]}, "each of 10 persons"),
         ({"scale": "percentile"}, "Use one of 'T', 'IQ', 'z'"),
+        ({"raw": [*RAW[:-3], 999, 999, 999]}, r"999 lie far from the rest.*real=\[999\]"),
+        ({"raw": [*RAW[:-1], -9]}, "-9 lie far"),
+        ({"descend": "no"}, "descend='no'"),
+        ({"predictors": ["A1"]}, "such as 'L1'"),
         ({"k": 9}, "k=9"),
         ({"terms": 24}, "terms=24"),
         ({"predictors": ["L1", "B2"]}, "'B2'"),
@@ -150,3 +154,20 @@ def test_what_cannot_be_normed_is_refused(changes, message):
 def test_a_senseless_table_is_refused(norms, options):
     with pytest.raises(ModelError, match=next(iter(options))):
         norms.raw_table(3, **options)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_norms_stay_sensible_across_a_wide_gap_between_groups(seed):
+    group = np.repeat([20, 25, 30, 70], 150)
+    norms = pyirt.cnorm(np.random.default_rng(seed).normal(50, 10, 600), group)
+    close(norms.predict_norm(50, [20, 45, 55, 70]), 50, atol=2.5)
+    assert "wide gaps" in norms.notes[0]
+
+
+def test_a_far_score_can_be_declared_real():
+    assert pyirt.cnorm([*RAW[:-1], 99], GROUP, real=[99]).raw_range[1] == 99
+
+
+def test_two_series_are_matched_by_index(norms):
+    raw, age = pd.Series([10, 20], ["a", "b"]), pd.Series([5, 3], ["b", "a"])
+    close(norms.predict_norm(raw, age), norms.predict_norm([10, 20], [3, 5]))

@@ -74,3 +74,9 @@ def test_validate_checks_a_file_of_raw_scores(live_cnorm, tmp_path, capsys):
     pd.DataFrame({"Score": raw, "Age": group + 0.5}).to_csv(path, sep=";", decimal=",", index=False)
     assert main(["validate", str(path), "--raw", "score", "--group", "age"]) == 0
     assert "cNORM" in capsys.readouterr().out
+
+
+def test_validate_finds_a_split_for_a_short_easy_test(live_psychotools, tmp_path, capsys):
+    pyirt.example_data("LSAT7").to_csv(tmp_path / "lsat.csv", index=False)
+    assert main(["validate", str(tmp_path / "lsat.csv"), "--package", "psychotools"]) == 0
+    assert "mean split" in capsys.readouterr().out

@@ -45,6 +45,25 @@ def assert_better_than_mirt(study, known, margin):
     assert ours.sum() > theirs.sum() + margin
 
 
+def test_mirt_loses_digits_on_very_unlikely_answers(live_mirt):
+    study = ItemRecipe(69, 75, slope=2.5, slope_spread=0.5, seed=69).for_mirt("2PL", False)
+    assert_cites(validation.check(study), Known.MIRT_SUBTRACTS)
+    fits = [b.mirt(study.data, compat=True, **study.options) for b in (pyirt, r_bridge)]
+    model = plain.model_of(fits[0].table.value)
+    expected = plain.eap(study.data, *model, n_nodes=121, reach=6 / np.sqrt(model[-1]))
+    ours, theirs = (np.abs(fit.fscores().to_numpy() - expected).max() for fit in fits)
+    assert ours < 1e-12 < 1e-9 < theirs
+
+
+def test_mirts_errors_shrink_with_the_scale_of_survey_weights(live_mirt):
+    data = ItemRecipe(300, 6).for_mirt("2PL").data
+    fits = [b.mirt(data, survey_weights=[100] * 300, se=True) for b in (pyirt, r_bridge)]
+    assert_cites(validation.compare(*fits), Known.MIRT_SURVEY_ERRORS)
+    unweighted = r_bridge.mirt(data, se=True).parameters.se
+    ours, theirs = ((fit.parameters.se / unweighted).median() for fit in fits)
+    assert (ours, theirs) == pytest.approx((1, 0.1), rel=0.1)
+
+
 def test_the_bic_of_weighted_rows_is_that_of_repeated_rows(live_psychotools):
     study = ItemRecipe(200, 6, weights="counts").for_rasch("median")
     assert_cites(validation.check(study), Known.PSYCHOTOOLS_BIC)
@@ -87,6 +106,14 @@ def test_cnorm_clips_descending_scores_to_the_wrong_end(live_cnorm):
     expected = conventional_norms(-study.raw, study.group)
     ours, theirs = (np.abs(n.predict_norm(study.raw, study.group) - expected).max() for n in fits)
     assert ours < 10 < 40 < theirs
+
+
+def test_cnorm_can_take_the_branch_that_runs_backwards(live_cnorm):
+    recipe = NormRecipe(2, 40, 10, weights="counts", t=1, fixed_terms=11, seed=1)
+    study, fits = both_norms(recipe, Known.CNORM_WRONG_BRANCH)
+    assert study.raw[study.group == 2].max() <= 9
+    ours, theirs = (norms.predict_norm(9, 2) for norms in fits)
+    assert theirs < 50 < ours
 
 
 def test_cnorm_is_wild_between_two_groups(live_cnorm):

@@ -1,15 +1,22 @@
 """The validator can fail: planted faults are caught, and verdicts add up as documented."""
 
+import warnings
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import pyirt
+import r_bridge
 import validation
 from pyirt.cml import likelihood, splits
 from pyirt.items.logistic import Logistic
-from pyirt.mml import information, problem, result
+from pyirt.mml import fit, information, problem, result
+from pyirt.norming import fit as norm_fit
 from pyirt.norming import ranks, selection, taylor
 from validation import Report, Verdict
+from validation.recipes import NormRecipe
+from validation.reference import Reference
 from validation.report import Row
 from validation.tolerances import Tolerance
 
@@ -27,11 +34,17 @@ def biased_slopes(curves):
     return curves
 
 
+def doubled_unless_compat(problem, *arguments):
+    found = information.covariance(problem, *arguments)
+    return found if problem.compat else found._replace(matrix=4 * found.matrix)
+
+
 FAULTS = {
     "a biased derivative": ("mirt", *altered(Logistic, "curves", biased_slopes)),
     "ignored weights": ("mirt", problem, "person_weights", lambda w, *_: np.ones(len(w))),
     "a coarse scoring grid": ("mirt", result, "MIRT_SCORING_NODES", 21),
     "information 1% off": ("mirt", *altered(information, "_item_hessians", lambda h: 1.01 * h)),
+    "default errors doubled": ("mirt", fit, "covariance", doubled_unless_compat),
     "conditional information 1% off": (
         "psychotools",
         *altered(likelihood.RaschLikelihood, "information", lambda matrix: 1.01 * matrix),
@@ -70,6 +83,30 @@ def test_a_disagreement_is_shrunk_to_a_small_plain_study(live_psychotools, monke
     monkeypatch.setattr(*FAULTS["conditional information 1% off"][1:])
     report = validation.explore("psychotools", 10)
     assert "Disagree: ItemRecipe(persons=200, items=5).for_rasch('median')" in report.diagnosis
+
+
+def test_a_poor_model_is_not_excused_by_cnorms_own_fault(live_cnorm, monkeypatch):
+    def poor(choices):
+        return choices if choices[0] == choices[1] else ([0, 5], choices[1])
+
+    monkeypatch.setattr(*altered(norm_fit, "select_terms", poor))
+    assert validation.check(NormRecipe(7, 150, 20).study()).counts["disagree"] == 1
+
+
+def test_compare_judges_the_norms_that_it_is_given(live_cnorm):
+    sample = norm_sample(groups=2)
+    ours = pyirt.cnorm(*sample)
+    with warnings.catch_warnings(action="ignore"):
+        theirs = r_bridge.cnorm(*sample)
+    spoilt = replace(ours, model=replace(ours.model, coefficients=1.01 * ours.model.coefficients))
+    assert validation.compare(ours, theirs).ok
+    assert validation.compare(spoilt, theirs).counts["disagree"] == 1
+
+
+def test_a_study_cannot_set_what_the_layers_set():
+    study = validation.MirtStudy("m", responses(), {"quadpts": 21})
+    with pytest.raises(pyirt.ModelError, match="sets 'quadpts' itself"):
+        validation.check(study, Reference.from_recording("mirt", "m"))
 
 
 def report_of(*verdicts):

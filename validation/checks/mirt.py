@@ -8,6 +8,7 @@ import numpy as np
 
 import pyirt
 from pyirt.data.responses import as_responses
+from pyirt.errors import ModelError, listing
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import MIRT_LIMITS, MOST_NODES
 from pyirt.mml.problem import MIRT_FIT_NODES
@@ -23,6 +24,8 @@ _TIGHT_TOL = 1e-9
 _R_TIGHT = {"tol": _TIGHT_TOL, "max_iter": 400}
 _NOT_CONVERGED = f"mirt did not converge in {_R_TIGHT['max_iter']} cycles"
 _MOST_SCORED = 100  # persons, evenly spread over the rows
+_MOST_LOST = Tolerance.R_ITERATES.absolute
+_SET_BY_THE_CHECK = ("se", "compat", "quadpts", "theta_lim", "tol", "max_iter")
 _ABILITIES = np.linspace(-4, 4, 17)[None]
 
 _SAME_PARAMETERS = {
@@ -32,6 +35,7 @@ _SAME_PARAMETERS = {
     "difficulties": Tolerance.ARITHMETIC,
     "EAP scores": Tolerance.ARITHMETIC,
 }
+_FROM_PROBABILITIES = ("log-likelihood", "AIC and BIC", "EAP scores")
 _DEFAULTS = {
     "log-likelihood": Tolerance.MIRT_LOGLIK,
     "estimates": Tolerance.MIRT_ESTIMATES,
@@ -60,6 +64,18 @@ def observe(fit: pyirt.MirtFit, **grid: Any) -> Answer:
     return answer
 
 
+def _lost_digits(fit: pyirt.MirtFit, gap: float) -> Known | None:
+    """A probability P found by subtraction has a relative error of about eps / P."""
+    table, sample = fit.table, fit.problem.sample
+    scores, errors = fit.fscores().to_numpy()[sample.persons].T
+    answers, least = sample.answers, 1.0
+    person_of = np.repeat(np.arange(answers.n_persons), answers.counts)
+    for theta in (scores - errors, scores + errors):
+        curves = table.bank.curves(table.value[table.item_rows], theta[None]).probabilities
+        least = min(least, curves[answers.items, answers.codes, person_of].min())
+    return Known.MIRT_SUBTRACTS if gap <= min(_MOST_LOST, np.finfo(float).eps / least) else None
+
+
 def _finite(fit: pyirt.MirtFit) -> pyirt.MirtFit:
     if FreeParameters(fit.table).has_run_away:
         raise UnansweredError("the likelihood has no finite optimum")
@@ -68,16 +84,25 @@ def _finite(fit: pyirt.MirtFit) -> pyirt.MirtFit:
 
 class MirtCheck:
     def __init__(self, study: MirtStudy, judge: Judge) -> None:
+        fixed_here = [name for name in _SET_BY_THE_CHECK if study.options.get(name)]
+        if fixed_here:
+            raise ModelError(f"A check sets {listing(fixed_here)} itself. Leave it out of options.")
         self._study, self._judge = study, judge
         self._data = as_responses(study.data)
         self._ours = self._fit(pyirt)
+        # mirt has no counterpart to the default standard errors under survey weights.
+        self._shares_errors = not self._ours.problem.is_survey
 
     def run(self) -> None:
         judge = self._judge
         with judge.layer(1):
             theirs = self._ask("defaults")
-            ours = observe(self._at(theirs["estimates"], compat=True))
-            judge.compare_all(ours, theirs, _SAME_PARAMETERS)
+            fit = self._at(theirs["estimates"], compat=True)
+            ours = observe(fit)
+            for quantity, tolerance in _SAME_PARAMETERS.items():
+                gap = tolerance.worst(ours[quantity], theirs[quantity])
+                explain = functools.partial(_lost_digits, fit, gap[0])
+                judge.decide(quantity, gap, explain if quantity in _FROM_PROBABILITIES else None)
         if self._study.options.get("max_iter") == 0:
             return
         with judge.layer(2, "mirt's grid"):
@@ -112,11 +137,13 @@ class MirtCheck:
     def _their_accurate(self) -> Answer:
         """Started at our optimum, because EM on so fine a grid is slow. It must stay there."""
         pars = self._parameters(self._accurate["estimates"])
-        return self._ask("accurate", pars=pars, **_R_TIGHT, **self._fine_grid)
+        return self._ask(
+            "accurate", pars=pars, se=self._shares_errors, **_R_TIGHT, **self._fine_grid
+        )
 
     @functools.cached_property
     def _accurate(self) -> Answer:
-        return observe(_finite(self._fit(pyirt, tol=_TIGHT_TOL)))
+        return observe(_finite(self._fit(pyirt, se=self._shares_errors, tol=_TIGHT_TOL)))
 
     @functools.cached_property
     def _fine_grid(self) -> dict[str, Any]:
@@ -255,6 +282,20 @@ class MirtCheck:
         theirs = self._facing(ours, theirs)
         explain = functools.cache(lambda: self._why_defaults_differ(ours, theirs))
         self._judge.compare_all(ours, theirs, _DEFAULTS, explain if explained else None)
+        if "standard errors" in ours.keys() & theirs.keys():
+            errors = {"standard errors": Tolerance.MIRT_SE}
+            why = functools.partial(self._why_default_errors_differ, ours, theirs)
+            self._judge.compare_all(ours, theirs, errors, why if explained else None)
+
+    def _why_default_errors_differ(self, ours: Answer, theirs: Answer) -> Known | None:
+        """Each side's errors must be what pyirt finds at its estimates, by its convention."""
+        for side, compat in ((ours, False), (theirs, True)):
+            again = self._at(side["estimates"], se=True, compat=compat).parameters["se"]
+            if not Tolerance.TIGHT_SE.holds(again, side["standard errors"]):
+                return self._why_errors_differ(ours) if compat else None
+        if self._ours.problem.is_survey:
+            return Known.MIRT_SURVEY_ERRORS
+        return self._why_defaults_differ(ours, theirs)
 
     def _why_defaults_differ(self, ours: Answer, theirs: Answer) -> Known | None:
         if not all(

@@ -1,5 +1,6 @@
 """Continuous norms against cNORM."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,11 @@ from validation.report import Verdict
 from validation.studies import NormStudy
 from validation.tolerances import Tolerance
 
-_ALL_TERMS = list(term_powers(HIGHEST_DEGREE, HIGHEST_DEGREE))
+_ALL_TERMS = term_powers(HIGHEST_DEGREE, HIGHEST_DEGREE)
 _MOST_RANKS = 200  # cases, evenly spread over the rows
 _RELIABILITY = 0.85
+_TABLE_ROWS = 33
 
-_SCORES = ("norm scores", "raw table")
 _CURVES = {
     "raw scores": Tolerance.REGRESSION,
     "RMSE": Tolerance.REGRESSION,
@@ -31,27 +32,38 @@ def _ages(norms: pyirt.Norms, n: int) -> Floats:
     return np.linspace(*norms.age_range, n)
 
 
+def _cells(norms: pyirt.Norms) -> tuple[Floats, Floats]:
+    """The raw scores and ages to be scored: a grid, then the rows of a raw table."""
+    raw, ages = np.meshgrid(np.linspace(*norms.raw_range, 15), _ages(norms, 5))
+    rows = np.linspace(*norms.raw_range, _TABLE_ROWS)
+    return np.append(raw, rows), np.append(ages, np.full(rows.size, _ages(norms, 4)[1]))
+
+
 def observe(norms: pyirt.Norms) -> Answer:
     """Norm scores are in standard deviations, so that one tolerance suits every scale."""
-    scale, middle = norms.problem.scale, _ages(norms, 4)[1]
-    limits = scale.limits(None, None)
-    raw = np.linspace(*norms.raw_range, 15)[:, None]
-    levels = np.linspace(*limits, 11)[:, None]
-    step = np.ptp(raw) / 32
-    raw_table = norms.raw_table(middle, None, None, *limits, step, reliability=_RELIABILITY)
+    scale, (raw, ages) = norms.problem.scale, _cells(norms)
+    limits, step = scale.limits(None, None), np.ptp(raw) / (_TABLE_ROWS - 1)
+    raw_table = norms.raw_table(ages[-1], None, None, *limits, step, reliability=_RELIABILITY)
+    norm_table = norms.norm_table(ages[-1], step=scale.sd / 2, reliability=_RELIABILITY)
     ranked = np.unique(np.linspace(0, norms.sample_norms.size - 1, _MOST_RANKS).astype(int))
     return {
         "terms": list(norms.terms),
         "ranks": norms.sample_norms[ranked],
         "RMSE": norms.rmse,
-        "raw scores": norms.predict_raw(levels, _ages(norms, 5)),
-        "norm scores": (norms.predict_norm(raw, _ages(norms, 5)) - scale.mean) / scale.sd,
-        "norm table": norms.norm_table(
-            middle, step=scale.sd / 2, reliability=_RELIABILITY
-        ).to_numpy(),
+        "raw scores": norms.predict_raw(np.linspace(*limits, 11)[:, None], _ages(norms, 5)),
+        "norm scores": (norms.predict_norm(raw, ages) - scale.mean) / scale.sd,
+        "norm table": norm_table.to_numpy(),
         "raw table": ((raw_table["norm"] - scale.mean) / scale.sd).to_numpy(),
         "raw table rows": raw_table["raw"].to_numpy(),
     }
+
+
+def _condition(norms: pyirt.Norms, terms: list[str]) -> float:
+    """Of the regression, with its columns scaled to unit length."""
+    powers = np.array([(0, 0), *(_ALL_TERMS[term] for term in terms)]).T
+    ages = norms.problem.ages - norms.age_origin
+    columns = norms.sample_norms[:, None] ** powers[0] * ages[:, None] ** powers[1]
+    return float(np.linalg.cond(columns / np.linalg.norm(columns, axis=0)))
 
 
 def _largest_fall(norms: pyirt.Norms) -> Answer:
@@ -60,7 +72,11 @@ def _largest_fall(norms: pyirt.Norms) -> Answer:
     sign = -1 if norms.problem.descend else 1
     curves = sign * norms.predict_raw(levels, _ages(norms, 49))
     within = np.clip(curves, *sorted(sign * np.array(norms.raw_range)))
-    return {"fall": max(-np.diff(within, axis=0).min(), float((curves[0] >= curves[-1]).any()))}
+    return {
+        "fall": max(-np.diff(within, axis=0).min(), float((curves[0] >= curves[-1]).any())),
+        "fall at the end ages": -np.diff(curves[::4, [0, -1]], axis=0).min(),
+        "terms": list(norms.terms),
+    }
 
 
 def _score_gap(ours: Floats, theirs: Floats) -> tuple[float, float]:
@@ -82,7 +98,13 @@ def _term_flags(terms: list[str]) -> list[bool]:
 class NormCheck:
     def __init__(self, study: NormStudy, judge: Judge) -> None:
         self._judge = judge
-        options: dict[str, Any] = {**study.options, "compat": True}
+        # The simplest model shows which degrees and origin the default would use.
+        options: dict[str, Any] = {
+            **study.options,
+            "compat": False,
+            "terms": None,
+            "predictors": ["L1"],
+        }
         asked = pyirt.cnorm(study.raw, study.group, **options)
         problem, origin, (k, t) = asked.problem, asked.age_origin, asked.degrees
         self._was_collinear = bool(origin) or (k, t) != (problem.k, problem.t)
@@ -94,7 +116,8 @@ class NormCheck:
             "k": k,
             "t": t,
         }
-        self._compat = asked
+        self._arguments.pop("compat", None)
+        self._plain = asked
 
     def _fit(self, backend: pyirt.Backend, **options: Any) -> pyirt.Norms:
         return backend.cnorm(**(self._arguments | options))
@@ -111,50 +134,115 @@ class NormCheck:
             theirs = self._theirs()
             ours = observe(self._fit(pyirt, predictors=theirs["terms"], terms=None))
             judge.compare("ranks", ours["ranks"], theirs["ranks"], Tolerance.ARITHMETIC)
-            self._compare_scores(ours, theirs)
+            self._compare_scores(ours, theirs, {})
         if self._arguments.get("predictors"):
             return
         with judge.layer(2):
-            flags = _term_flags(list(self._compat.terms)), _term_flags(self._theirs()["terms"])
+            flags = (
+                _term_flags(list(self._fit(pyirt, compat=True).terms)),
+                _term_flags(self._theirs()["terms"]),
+            )
             judge.compare("selected terms", *flags, Tolerance.EXACT)
         with judge.layer(3):
-            self.check_defaults()
+            try:
+                ours = observe(self._fit(pyirt))
+            except pyirt.ModelError:  # no model of the size asked for is monotone
+                ours = {"terms": []}
+            self.compare_defaults(ours)
 
-    def check_defaults(self) -> None:
-        if self._was_collinear:
+    def compare_defaults(
+        self, ours: Answer, theirs: Answer | None = None, explained: bool = True
+    ) -> None:
+        """Without `theirs`, R fits with the degrees and the origin that pyirt uses."""
+        if theirs is None and self._was_collinear:
             note = str(Known.CNORM_COLLINEAR)
             self._judge.record("degrees and ages", Verdict.KNOWN_DIFFERENCE, note)
-        try:
-            ours = observe(self._fit(pyirt))
-        except pyirt.ModelError:  # no model of the size asked for is monotone
-            ours = {"terms": []}
-        self.compare_defaults(ours, self._theirs())
-
-    def compare_defaults(self, ours: Answer, theirs: Answer, explained: bool = True) -> None:
+        theirs = theirs or self._theirs()
         flags = _term_flags(ours["terms"]), _term_flags(theirs["terms"])
-        explain = self._why_terms_differ if explained else None
+        explain = (
+            partial(self._why_terms_differ, ours["terms"], theirs["terms"]) if explained else None
+        )
         if self._judge.compare("selected terms", *flags, Tolerance.EXACT, explain):
-            self._compare_scores(ours, theirs)
+            self._compare_scores(ours, theirs, {})
+        elif explained and ours["terms"]:
+            options = self._fixing(ours["terms"])
+            topic = " ".join(ours["terms"])
+            on_our_terms = self._judge.reference.ask(
+                topic, lambda r: observe(self._fit(r, **options))
+            )
+            self._compare_scores(ours, on_our_terms, options)
 
-    def _why_terms_differ(self) -> Known | None:
-        fall = self._judge.reference.ask("largest fall", lambda r: _largest_fall(self._fit(r)))
-        return Known.CNORM_TWO_AGES if fall["fall"] > Tolerance.REGRESSION.absolute else None
+    @staticmethod
+    def _fixing(terms: list[str]) -> dict[str, Any]:
+        """cNORM takes a single term only by way of its search."""
+        return {"predictors": terms, "terms": None} if len(terms) > 1 else {"terms": 1}
 
-    def _compare_scores(self, ours: Answer, theirs: Answer) -> None:
-        judge = self._judge
-        judge.compare_all(ours, theirs, _CURVES | {"raw table rows": Tolerance.ARITHMETIC})
-        for quantity in _SCORES:
-            gap = _score_gap(ours[quantity], theirs[quantity])
-            judge.decide(quantity, gap, lambda: self._why_scores_differ(ours))
+    def _fall(self, topic: str, **options: Any) -> Answer:
+        return self._judge.reference.ask(
+            f"largest fall, {topic}", lambda r: _largest_fall(self._fit(r, **options))
+        )
 
-    def _why_scores_differ(self, ours: Answer) -> Known | None:
-        if not self._compat.problem.descend:
+    def _why_terms_differ(self, ours: list[str], theirs: list[str]) -> Known | None:
+        """In R: its model falls, ours does not, and it has no monotone one that we passed over."""
+        slack = Tolerance.REGRESSION.absolute
+        if self._fall("defaults")["fall"] <= slack:
             return None
+        if not ours:
+            return Known.CNORM_TWO_AGES
+        if (
+            len(ours) > len(theirs)
+            or self._fall(" ".join(ours), **self._fixing(ours))["fall"] > slack
+        ):
+            return None
+        for size in range(len(ours), len(theirs)):
+            other = self._fall(f"{size} terms", terms=size)
+            if (
+                other["terms"] != ours
+                and max(other["fall"], other["fall at the end ages"]) <= slack
+            ):
+                return None
+        return Known.CNORM_TWO_AGES
 
-        def mirrored(r: pyirt.Backend) -> Answer:
-            answer = observe(self._fit(r, raw=-self._arguments["raw"], descend=False))
-            return answer | {"norm scores": answer["norm scores"][::-1]}
+    def _compare_scores(self, ours: Answer, theirs: Answer, options: dict[str, Any]) -> None:
+        judge = self._judge
+        curves = ours["raw scores"], theirs["raw scores"]
+        if not Tolerance.REGRESSION.holds(*curves):
+            condition = _condition(self._plain, theirs["terms"])
+            rounding = condition * np.finfo(float).eps * np.abs(curves[1]).max()
+            if Tolerance.REGRESSION.worst(*curves)[0] <= rounding:
+                raise UnansweredError("the regression is too ill-conditioned to hold eight digits")
+        judge.compare_all(ours, theirs, _CURVES | {"raw table rows": Tolerance.ARITHMETIC})
+        for quantity in ("norm scores", "raw table"):
+            gap = _score_gap(ours[quantity], theirs[quantity])
+            judge.decide(quantity, gap, lambda: self._why_scores_differ(ours, options))
 
-        theirs = self._judge.reference.ask("negated scores", mirrored)
-        gaps = (_score_gap(ours[quantity], theirs[quantity]) for quantity in _SCORES)
-        return Known.CNORM_DESCEND if all(gap <= allowed for gap, allowed in gaps) else None
+    def _why_scores_differ(self, ours: Answer, options: dict[str, Any]) -> Known | None:
+        """Scores the same cells in cNORM with higher meaning better, where it is mostly right."""
+        problem, (raw, ages) = self._plain.problem, _cells(self._plain)
+        sign, scale, ages = (
+            -1 if problem.descend else 1,
+            problem.scale,
+            ages - self._plain.age_origin,
+        )
+
+        def ascending(r: pyirt.Backend) -> Answer:
+            norms = self._fit(
+                r, raw=sign * problem.raw, descend=False, real=sign * problem.raw, **options
+            )
+            scores = (
+                norms.predict_norm(sign * raw, ages, extrapolate=True) - scale.mean
+            ) / scale.sd
+            middle = norms.predict_raw(scale.mean, ages, extrapolate=True)
+            return {"scores": scores, "wrong side": scores * (sign * raw - middle) < 0}
+
+        theirs = self._judge.reference.ask(f"ascending, {' '.join(ours['terms'])}", ascending)
+        sound = theirs["wrong side"] == 0
+        with_table = np.append(ours["norm scores"][:-_TABLE_ROWS], ours["raw table"][::sign])
+        gaps = (
+            _score_gap(s[sound], theirs["scores"][sound]) for s in (ours["norm scores"], with_table)
+        )
+        if any(gap > allowed for gap, allowed in gaps):
+            return None
+        if problem.descend:
+            return Known.CNORM_DESCEND
+        return None if sound.all() else Known.CNORM_WRONG_BRANCH
