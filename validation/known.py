@@ -42,7 +42,7 @@ class Known(Enum):
     )
     CNORM_WRONG_BRANCH = (
         "cNORM 3.6.0",
-        "where the polynomial turns back, it can give a high raw score a low norm, or the reverse",
+        "where the polynomial turns back, it can take the wrong branch, or the turning point",
     )
     CNORM_COLLINEAR = (
         "cNORM 3.6.0",

@@ -17,7 +17,7 @@ from pyirt.numerics.threads import run_blocks
 _FIRST_GRID = Grid(96, -8.0, 8.0)
 # Half the nodes may disagree with the other half by this much: all together they err by its square.
 _LARGEST_RIPPLE = 1e-4
-_LARGEST_EDGE_SHARE = 1e-9
+_LARGEST_EDGE_SHARE = 1e-11
 _REACH = 10.0  # posterior standard deviations that a grid should cover
 _NODES_PER_LOGIT = 1.3  # the error falls like exp(-2π² × this)
 _MOST_ROUNDS = 20

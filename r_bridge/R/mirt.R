@@ -59,7 +59,8 @@ mirt_fit <- function(codes, itemtype, weights, table, use_table, se, quadpts, th
 mirt_eap <- function(model, codes, quadpts, theta_lim) {
   suppressPackageStartupMessages(library(mirt))
   if (is.null(theta_lim)) theta_lim <- c(-6, 6)
+  # fscores cuts a wider grid off at max_theta.
   scores <- fscores(unpack(model), response.pattern = item_matrix(codes), quadpts = quadpts,
-                    theta_lim = theta_lim, verbose = FALSE)
+                    theta_lim = theta_lim, max_theta = max(20, abs(theta_lim)), verbose = FALSE)
   scores[, c("F1", "SE_F1"), drop = FALSE]
 }

@@ -70,3 +70,11 @@ def test_a_nearly_vertical_item_is_scored_accurately():
     fit = pyirt.mirt(data, pars=pars(("item 0", "a1", 24.0), ("item 0", "d", 40.0)), max_iter=0)
     expected = plain.eap(data, *plain.model_of(fit.table.value), n_nodes=4001)
     np.testing.assert_allclose(fit.fscores(), expected, atol=1e-8)
+
+
+def test_a_wide_ability_distribution_keeps_its_tails():
+    data = responses(200, 15, slope=3.0)
+    fit = pyirt.mirt(data, itemtype="Rasch")
+    expected = plain.eap(data, *plain.model_of(fit.table.value))
+    for row in range(0, 200, 5):
+        np.testing.assert_allclose(fit.fscores(data=data.iloc[[row]]), expected[[row]], atol=1e-8)

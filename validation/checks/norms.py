@@ -229,14 +229,18 @@ class NormCheck:
             norms = self._fit(
                 r, raw=sign * problem.raw, descend=False, real=sign * problem.raw, **options
             )
-            scores = (
-                norms.predict_norm(sign * raw, ages, extrapolate=True) - scale.mean
-            ) / scale.sd
-            middle = norms.predict_raw(scale.mean, ages, extrapolate=True)
-            return {"scores": scores, "wrong side": scores * (sign * raw - middle) < 0}
+            found = norms.predict_norm(sign * raw, ages, extrapolate=True)
+            scores = (found - scale.mean) / scale.sd
+            middle, back = (
+                norms.predict_raw(level, ages, extrapolate=True) - sign * raw
+                for level in (scale.mean, found)
+            )
+            inside = np.abs(scores) < DEFAULT_REACH - Tolerance.R_ITERATES.absolute
+            misses = inside & (np.abs(back) > Tolerance.R_ITERATES.absolute)
+            return {"scores": scores, "unsound": misses | (scores * middle > 0)}
 
         theirs = self._judge.reference.ask(f"ascending, {' '.join(ours['terms'])}", ascending)
-        sound = theirs["wrong side"] == 0
+        sound = theirs["unsound"] == 0
         with_table = np.append(ours["norm scores"][:-_TABLE_ROWS], ours["raw table"][::sign])
         gaps = (
             _score_gap(s[sound], theirs["scores"][sound]) for s in (ours["norm scores"], with_table)
