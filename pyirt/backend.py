@@ -1,13 +1,14 @@
 """The calls that `pyirt` and `r_bridge` share. Each of the two modules is a `Backend`."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from pyirt.cml.andersen import AndersenTest
     from pyirt.cml.result import RaschFit
+    from pyirt.mml.problem import MirtOptions
     from pyirt.mml.result import MirtFit
     from pyirt.norming.result import Norms
 
@@ -29,6 +30,19 @@ class Backend(Protocol):
         max_iter: int | None = None,
         compat: bool = False,
     ) -> "MirtFit": ...
+
+    def multiple_group(
+        self,
+        data: Any,
+        model: int = 1,
+        group: Any = None,
+        itemtype: str | Sequence[str] | None = None,
+        *,
+        invariance: Sequence[Hashable] = (),
+        **options: "Unpack[MirtOptions]",
+    ) -> "MirtFit": ...
+
+    def anova(self, first: "MirtFit", second: "MirtFit") -> "pd.DataFrame": ...
 
     def raschmodel(
         self, data: Any, weights: Any = None, *, tol: float | None = None

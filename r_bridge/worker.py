@@ -32,6 +32,8 @@ def _to_r(value: Any, r: Any) -> Any:
     if isinstance(value, str | list):
         return r.StrSexpVector([value] if isinstance(value, str) else value)
     array = np.asarray(value, float)
+    if not array.size:
+        return r.NULL
     vector = r.FloatSexpVector.from_memoryview(memoryview(array.ravel("F")))  # type: ignore[arg-type,unused-ignore]
     if array.ndim > 1:
         vector.do_slot_assign("dim", r.IntSexpVector(array.shape))

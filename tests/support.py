@@ -21,6 +21,10 @@ def pars(*rows, columns=("item", "name", "value")):
     return pd.DataFrame(rows, columns=list(columns))
 
 
+def prior(*row):
+    return pars(row, columns=("item", "name", "prior", "prior_1", "prior_2"))
+
+
 def run_python(code, **options):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr

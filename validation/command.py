@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what("--record", action="store_true", help="rebuild the recorded answers from live R")
     add = parser.add_argument
     add("--package", choices=PACKAGES, action="append", help="check only this one (repeatable)")
+    add("--itemtype", action="append", help="for a file or --examples: this type (repeatable)")
     add("--env", metavar="NAME", help="the R environment, as `pyirt r status` lists it")
     add("--timeout", type=float, metavar="SECONDS", help="the longest that one R call may take")
     add("--seed", type=int, default=0, help="for --examples (default: 0)")
@@ -65,8 +66,12 @@ def _studies_in_file(arguments: argparse.Namespace) -> Iterator["Study"]:
 
     if not (arguments.raw or arguments.group or arguments.age):
         responses, weights = read_item_file(arguments)
-        for itemtype in ("2PL", "Rasch"):
+        is_binary = max(map(len, responses.categories)) <= 2
+        usual = ("2PL", "Rasch") if is_binary else ("graded", "gpcm", "Rasch")
+        for itemtype in arguments.itemtype or usual:
             yield MirtStudy(itemtype, responses, {"itemtype": itemtype, "survey_weights": weights})
+        if not is_binary:
+            return
         split = _usable_split(responses, weights)
         name = (
             f"conditional Rasch, {split} split" if split else "conditional Rasch, no usable split"
@@ -99,7 +104,13 @@ def _live_reports(arguments: argparse.Namespace, packages: list[str]) -> Iterato
         jobs = [(study.package, partial(check, study)) for study in studies]
     else:
         jobs = [
-            (p, partial(explore, p, arguments.examples, arguments.seed, _tick)) for p in packages
+            (
+                p,
+                partial(
+                    explore, p, arguments.examples, arguments.seed, _tick, arguments.itemtype or ()
+                ),
+            )
+            for p in packages
         ]
     if not jobs:
         raise ModelError(f"This file has nothing for {' or '.join(packages)} to check.")

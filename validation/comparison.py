@@ -8,7 +8,9 @@ import pyirt
 from pyirt.data.sample import Sample
 from pyirt.errors import ModelError
 from r_bridge.routing import Package
-from validation.checks import mirt, norms, rasch
+from validation.checks import norms, rasch
+from validation.checks.mirt.fits import observe
+from validation.checks.mirt.layers import MirtCheck
 from validation.judge import Judge, quietly
 from validation.reference import Reference, UnansweredError
 from validation.report import Report
@@ -24,36 +26,17 @@ def _require(same: bool, what: str) -> None:
 
 
 def _require_same_sample(first: Sample, second: Sample) -> None:
-    def parts(sample: Sample) -> tuple[Any, ...]:
-        answers = sample.answers
-        return sample.persons, sample.weights, answers.offsets, answers.items, answers.codes
-
-    same = first.items == second.items and all(map(np.array_equal, parts(first), parts(second)))
-    _require(same, "data, weights or order")
+    _require(first.equals(second), "data, weights or order")
 
 
 def _compare_mirt(ours: pyirt.MirtFit, theirs: pyirt.MirtFit, judge: Judge) -> None:
     problem, sample = ours.problem, ours.problem.sample
     _require_same_sample(sample, theirs.problem.sample)
+    _require(np.array_equal(problem.group_of, theirs.problem.group_of), "groups")  # type: ignore[arg-type]
     same_model = ours.table.labels == theirs.table.labels and ours.npar == theirs.npar
     _require(same_model and np.array_equal(ours.table.free, theirs.table.free), "models")
-    weights = np.zeros((2, problem.responses.shape[0]))
-    frequencies = 1.0 if problem.frequencies is None else problem.frequencies
-    weights[0, sample.persons], weights[1, sample.persons] = (
-        frequencies,
-        sample.weights / frequencies,
-    )
-    itemtypes = np.full(sample.kept_items.size, problem.itemtypes[0], object)
-    itemtypes[sample.kept_items] = problem.itemtypes
-    pars = problem.table.to_frame() if problem.has_pars else None
-    options: dict[str, Any] = {
-        "itemtype": list(itemtypes),
-        "freq_weights": weights[0],
-        "pars": pars,
-    }
-    options["survey_weights"] = weights[1] if problem.is_survey else None
-    check = mirt.MirtCheck(MirtStudy(_CASE, problem.responses, options), judge)
-    check.compare_defaults(mirt.observe(ours), mirt.observe(theirs), judge.reference.is_live)
+    check = MirtCheck(MirtStudy(_CASE, problem.responses, problem.options()), judge)
+    check.compare_defaults(observe(ours), observe(theirs), judge.reference.is_live)
 
 
 def _compare_norms(ours: pyirt.Norms, theirs: pyirt.Norms, judge: Judge) -> None:

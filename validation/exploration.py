@@ -1,6 +1,6 @@
 """Check studies that Hypothesis draws, against live R."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from pyirt.errors import ModelError, PyirtError, check_option
@@ -62,10 +62,12 @@ def explore(
     examples: int = 50,
     seed: int = 0,
     progress: Callable[[Report], None] = lambda report: None,
+    itemtypes: Sequence[str] = (),
 ) -> Report:
     """Check `examples` random studies in all layers, and for mirt and cNORM more in layer 1.
 
     The first disagreement ends a run. It is shrunk, and reported under the recipe that makes it.
+    `itemtypes` narrows the studies for mirt to some item types, or "mixed".
     """
     check_option("package", package, PACKAGES)
     if not isinstance(examples, int) or examples < 1:
@@ -75,9 +77,15 @@ def explore(
         from validation import strategies
     except ModuleNotFoundError as error:
         raise PyirtError(f"Random studies need Hypothesis: `pip install {error.name}`.") from None
+    for itemtype in itemtypes:
+        check_option("itemtypes", itemtype, strategies.ITEMTYPES)
+    types = tuple(itemtypes) or strategies.ITEMTYPES
     many = _LAYER_ONE_PER_FULL * examples
     plans: dict[str, list[tuple[SearchStrategy[Study], int]]] = {
-        "mirt": [(strategies.mirt_studies(), examples), (strategies.mirt_studies(False), many)],
+        "mirt": [
+            (strategies.mirt_studies(True, types), examples),
+            (strategies.mirt_studies(False, types), many),
+        ],
         "psychotools": [(strategies.rasch_studies(), examples)],
         "cNORM": [(strategies.norm_studies(), examples), (strategies.norm_studies(False), many)],
     }

@@ -18,11 +18,19 @@ class Known(Enum):
     )
     MIRT_VARIANCE_WEIGHTS = (
         "mirt 1.41",
-        "it weights persons by their number of answers when it updates the variance",
+        "it weights persons by their number of answers when it updates a latent mean or variance",
     )
     MIRT_SURVEY_ERRORS = (
         "mirt 1.41 to 1.46.1",
         "its standard errors take survey weights for frequencies",
+    )
+    MIRT_DIFFERENCES = (
+        "mirt 1.41 to 1.46.1",
+        "for gpcmIRT and rsm items it stops beside the optimum, however small its tolerance",
+    )
+    MIRT_SCORE_SEARCH = (
+        "mirt 1.41 to 1.46.1",
+        "its search for a MAP, ML or WLE score can end off the highest point",
     )
     MIRT_SUBTRACTS = (
         "mirt 1.41 to 1.46.1",

@@ -3,6 +3,7 @@
 They draw from numpy's legacy generator, whose streams never change: recorded answers depend on it.
 """
 
+import warnings
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -10,12 +11,19 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pyirt.mml.table import LATENT
+from pyirt.mml.problem import specify
 from pyirt.norming.problem import term_powers
 from pyirt.numerics.arrays import Floats
 from validation.studies import MirtStudy, NormStudy, RaschStudy
 
 Random = np.random.RandomState
+INVARIANCE = {
+    "": [],
+    "metric": ["slopes", "free_var"],
+    "scalar": ["slopes", "intercepts", "free_means", "free_var"],
+    "anchors": ["item 0", "item 2", "item 3", "free_means", "free_var"],
+}
+_MIXED = ("2PL", "graded", "gpcm", "nominal", "graded")
 
 
 def _describe(recipe: Any) -> str:
@@ -40,9 +48,39 @@ def _abilities(n: int, skew: float, random: Random) -> Floats:
     return np.asarray(np.sign(skew) * (np.exp(skew * z) - np.exp(skew**2 / 2)) / spread)
 
 
+def _priors(data: pd.DataFrame, itemtype: str) -> pd.DataFrame:
+    """Without priors, asymptotes end on their bounds, which mirt's logits never reach."""
+    normals = {"a1": (1.2, 1.0), "d": (0.0, 3.0), "g": (-1.4, 0.5)}
+    if itemtype == "4PL":
+        normals["u"] = 2.5, 0.5
+    rows = [(item, name, "norm", *normals[name]) for item in data for name in normals]
+    return pd.DataFrame(rows, columns=["item", "name", "prior", "prior_1", "prior_2"])
+
+
+def _random_parameters(data: pd.DataFrame, options: dict[str, Any], random: Random) -> pd.DataFrame:
+    """The start values, moved at random in ways that keep ties and the order of thresholds."""
+    with warnings.catch_warnings(action="ignore"):
+        table = specify(data, 1, **options, max_iter=0).table
+    frame = table.to_frame()
+    kind, draws = frame["name"].str[0], random.standard_normal((3, len(frame)))
+    leaders = frame.index.to_series().groupby(frame["item"].to_numpy()).transform("first")
+    is_slope = frame["name"] == "a1"
+    moved = frame["value"].mask(is_slope, np.exp(0.6 * draws[0]))
+    if options["itemtype"] != "grsm":
+        moved = moved.mask(is_slope & (draws[1] < -1), -moved)
+    moved = moved.mask(frame["name"].str.startswith("ak"), moved + 0.5 * draws[0])
+    moved = moved.mask(kind.isin(["d", "b", "c", "M"]), moved + draws[2][leaders])
+    moved = moved.mask(
+        kind.isin(["g", "u"]), moved + 0.02 * np.tanh(draws[0]) * moved * (1 - moved)
+    )
+    moved = moved.mask(kind == "C", np.exp(0.7 * draws[0]))
+    moved = moved.mask(frame["tie"] > 0, moved.groupby(frame["tie"]).transform("first"))
+    return frame.assign(value=moved.where(frame["free"], frame["value"]))
+
+
 @dataclass(frozen=True)
 class ItemRecipe:
-    """Responses to binary items.
+    """Responses to items with up to `categories` categories, from `groups` that differ in ability.
 
     `missing` is None, "random", "booklets" (three overlapping forms), "not reached" (by the less
     able, mostly) or "empty" (blank rows and a constant item). `weights` is None, "counts" or
@@ -59,6 +97,9 @@ class ItemRecipe:
     missing: str | None = None
     weights: str | None = None
     first_code: int = 0
+    categories: int = 2
+    groups: int = 1
+    guessing: float = 0.0
     seed: int = 0
 
     def _draw(self) -> tuple[pd.DataFrame, Floats | None, Random]:
@@ -66,9 +107,14 @@ class ItemRecipe:
         slopes = self.slope * np.exp(self.slope_spread * random.uniform(-1, 1, self.items))
         slopes[: self.reversed_items] *= -1
         theta = _abilities(self.persons, self.skew, random)
-        logits = np.outer(theta, slopes) + self.easiness + random.uniform(-1.5, 1.5, self.items)
-        codes = (random.random_sample(shape) < expit(logits)) + float(self.first_code)
         person, item = np.indices(shape)
+        group = person[:, 0] % self.groups
+        theta = theta * (1 + 0.15 * group) + 0.4 * group * (-1) ** group
+        logits = np.outer(theta, slopes) + self.easiness + random.uniform(-1.5, 1.5, self.items)
+        cuts = 1.1 * (np.arange(self.categories - 1) - (self.categories - 2) / 2)
+        chances = self.guessing + (1 - self.guessing) * expit(logits[..., None] - cuts)
+        codes = (random.random_sample(shape)[..., None] < chances).sum(axis=2).astype(float)
+        codes += self.first_code
         if self.missing == "random":
             codes[random.random_sample(shape) < 0.15] = np.nan
         elif self.missing == "booklets":
@@ -79,23 +125,38 @@ class ItemRecipe:
         elif self.missing == "empty":
             codes = np.insert(codes, 1, self.first_code, axis=1)
             codes[::25] = np.nan
-        frame = pd.DataFrame(codes).add_prefix("item ")
-        return frame, _weights(self.weights, self.persons, random), random
+        weights = _weights(self.weights, self.persons, random)
+        if self.categories > 2 or self.groups > 1:
+            # A few rows make sure that each group shows each category.
+            planted = slice(self.groups * self.categories)
+            varies = np.nanmax(codes, axis=0) > self.first_code if self.missing == "empty" else True
+            codes[planted] = self.first_code + varies * (person[planted, :1] // self.groups)
+            if weights is not None:
+                weights[planted] = 1
+        return pd.DataFrame(codes).add_prefix("item "), weights, random
 
-    def for_mirt(self, itemtype: str, fitted: bool = True) -> MirtStudy:
-        """If not `fitted`, the model is evaluated at parameters drawn at random."""
+    def for_mirt(self, itemtype: str, fitted: bool = True, invariance: str = "") -> MirtStudy:
+        """If not `fitted`, the model is evaluated at parameters drawn at random.
+
+        `itemtype` may be "mixed". `invariance` is a key of `INVARIANCE`.
+        """
         data, weights, random = self._draw()
         options: dict[str, Any] = {"itemtype": itemtype}
         options["freq_weights" if self.weights == "counts" else "survey_weights"] = weights
+        if itemtype == "mixed":
+            options["itemtype"] = [_MIXED[item % len(_MIXED)] for item in range(data.shape[1])]
+            data.iloc[:, :: len(_MIXED)] = data.iloc[:, :: len(_MIXED)].clip(
+                upper=self.first_code + 1
+            )
+        if self.groups > 1:
+            options["group"] = np.arange(self.persons) % self.groups
+            options["invariance"] = INVARIANCE[invariance]
         if not fitted:
-            rows = [(item, "d", random.normal(0, 2)) for item in data]
-            rows += [(item, "a1", random.normal(1, 1.2)) for item in data if itemtype == "2PL"]
-            rows += [(LATENT, "COV_11", random.lognormal(0, 0.7))]
-            options |= {
-                "pars": pd.DataFrame(rows, columns=["item", "name", "value"]),
-                "max_iter": 0,
-            }
-        return MirtStudy(f"{_describe(self)}.for_mirt({itemtype!r}, {fitted})", data, options)
+            options |= {"pars": _random_parameters(data, options, random), "max_iter": 0}
+        elif itemtype in ("3PL", "4PL"):
+            options["pars"] = _priors(data, itemtype)
+        arguments = f"{itemtype!r}, {fitted}" + (f", {invariance!r}" if invariance else "")
+        return MirtStudy(f"{_describe(self)}.for_mirt({arguments})", data, options)
 
     def for_rasch(self, split: str | int) -> RaschStudy:
         """`split` is a rule of `andersen_test`, or a number of random groups."""

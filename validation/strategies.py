@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from validation.recipes import ItemRecipe, NormRecipe
+from pyirt.items import ITEM_TYPES
+from validation.recipes import INVARIANCE, ItemRecipe, NormRecipe
 from validation.studies import MirtStudy, NormStudy, RaschStudy
 
+ITEMTYPES = (*ITEM_TYPES, "mixed")
 _seeds = st.integers(0, 2**32 - 1)
 _skews = st.sampled_from([0.0, 0.3, -0.3, 0.6, -0.6])
 _weights = st.sampled_from([None, "counts", "survey"])
@@ -31,11 +33,35 @@ def item_recipes(
     )
 
 
-def mirt_studies(fitted: bool = True) -> st.SearchStrategy[MirtStudy]:
+@st.composite
+def mirt_studies(
+    draw: st.DrawFn,
+    fitted: bool = True,
+    itemtypes: tuple[str, ...] = ITEMTYPES,
+    most_groups: int = 3,
+) -> MirtStudy:
     """Models that are only evaluated need no finite optimum, so their data range more widely."""
-    recipes = item_recipes() if fitted else item_recipes(persons=(20, 300), items=(4, 80))
-    itemtypes = st.sampled_from(["2PL", "Rasch"])
-    return st.builds(ItemRecipe.for_mirt, recipes, itemtypes, st.just(fitted))
+    itemtype = draw(st.sampled_from(itemtypes))
+    # mirt cannot fit a grsm in several groups.
+    groups = 1 if itemtype == "grsm" else min(draw(st.sampled_from([1, 1, 2, 3])), most_groups)
+    is_binary = itemtype in ("2PL", "3PL", "4PL")
+    categories = 2 if is_binary else draw(st.integers(2 if itemtype == "Rasch" else 3, 5))
+    if not fitted:
+        recipes = item_recipes(persons=(20, 300), items=(4, 80 if categories == 2 else 20))
+    else:
+        recipes = item_recipes(items=(5, 20 if categories * groups == 2 else 8))
+    recipe = draw(recipes)
+    recipe = replace(
+        recipe,
+        persons=recipe.persons * groups,
+        categories=categories,
+        groups=groups,
+        guessing=0.2 if itemtype in ("3PL", "4PL") else 0.0,
+        # These types cannot express an item that runs against the rest.
+        reversed_items=0 if itemtype in ("rsm", "grsm") else recipe.reversed_items,
+    )
+    invariance = draw(st.sampled_from(list(INVARIANCE))) if groups > 1 else ""
+    return recipe.for_mirt(itemtype, fitted, invariance)
 
 
 def rasch_studies() -> st.SearchStrategy[RaschStudy]:

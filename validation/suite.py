@@ -7,7 +7,7 @@ import r_bridge
 from pyirt.errors import check_option
 from r_bridge import routing
 from r_bridge.environments import PACKAGES
-from validation.checks.mirt import MirtCheck
+from validation.checks.mirt.layers import MirtCheck
 from validation.checks.norms import NormCheck
 from validation.checks.rasch import RaschCheck
 from validation.judge import Judge, quietly
@@ -41,6 +41,11 @@ def built_in_studies() -> list[Study]:
         "2PL, 60 given items": ItemRecipe(200, 60, missing="not reached").for_mirt("2PL", False),
         "Rasch, booklets, counts": booklets.for_mirt("Rasch"),
         "Rasch, wide abilities": ItemRecipe(500, 15, slope=3.0).for_mirt("Rasch"),
+        "3PL with priors": ItemRecipe(600, 8, guessing=0.2).for_mirt("3PL"),
+        "mixed item types": ItemRecipe(400, 6, missing="random", categories=4).for_mirt("mixed"),
+        "graded, 2 groups, anchors": ItemRecipe(700, 6, categories=3, groups=2).for_mirt(
+            "graded", True, "anchors"
+        ),
         "missing, weighted": awkward.for_rasch("mean"),
         "booklets, counts, 3 groups": booklets.for_rasch(3),
         "blank rows, constant item": blanks.for_rasch("median"),

@@ -16,7 +16,7 @@ from pyirt.cli.options import add_file_options, as_csv, read_item_file
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", help="a row for each person, or the columns id, item and resp")
-    add("--itemtype", help="2PL (default) or Rasch")
+    add("--itemtype", help="Rasch, 2PL, 3PL, graded, gpcm, ... (default: 2PL or graded)")
     add("--se", action="store_true", help="add standard errors")
     add("--compat", action="store_true", help="follow mirt's conventions")
     add("--format", choices=("table", "csv"), default="table")

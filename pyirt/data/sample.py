@@ -24,6 +24,13 @@ class Sample:
     items: tuple[Hashable, ...]  # the names of the kept items
     left_out: tuple[Hashable, ...]  # the names of the others
 
+    def equals(self, other: "Sample") -> bool:
+        def parts(sample: Sample) -> tuple[Floats | Ints, ...]:
+            answers = sample.answers
+            return sample.persons, sample.weights, answers.offsets, answers.items, answers.codes
+
+        return self.items == other.items and all(map(np.array_equal, parts(self), parts(other)))
+
     @property
     def notes(self) -> list[str]:
         if not self.left_out:

@@ -73,3 +73,10 @@ def person_groups(values: Any, persons: Persons, name: str) -> tuple[Ints, tuple
             f"{name} is missing in rows {listing(absent)}. Drop them, or give them a group."
         )
     return numbers, tuple(groups.categories.tolist())
+
+
+def categorical(numbers: Ints, labels: tuple[Hashable, ...]) -> Any:
+    """What `person_groups` would turn into these numbers and labels."""
+    import pandas as pd
+
+    return pd.Categorical.from_codes(numbers, pd.Index(labels))

@@ -5,13 +5,15 @@ Axes: `items`, `categories` and `nodes` (values of theta). `values` is (items, p
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from pyirt.numerics.arrays import Floats
+from pyirt.numerics.arrays import Bools, Floats
+
+_LARGEST_LOGIT = 500.0
 
 
 class Curves(NamedTuple):
@@ -23,11 +25,21 @@ class Curves(NamedTuple):
 @dataclass(frozen=True)
 class Family(ABC):
     n_categories: int
+    is_exponential: ClassVar[bool] = False  # whether the log odds are linear in theta
 
     @property
     @abstractmethod
     def names(self) -> tuple[str, ...]:
         """mirt's names of the parameters. The slope comes first."""
+
+    @property
+    def probabilities(self) -> tuple[str, ...]:
+        """The parameters that lie between 0 and 1."""
+        return ()
+
+    def is_disordered(self, values: Floats) -> Bools:
+        """For each item, whether these values would make a probability negative."""
+        return np.zeros(len(values), bool)
 
     @abstractmethod
     def start(self, shares: Floats, slope: float) -> Floats:
@@ -35,7 +47,7 @@ class Family(ABC):
 
     @abstractmethod
     def curves(self, values: Floats, theta: Floats) -> Curves:
-        """Must also work on complex `values`: that is how second derivatives are taken."""
+        """Must also work on complex numbers: that is how second derivatives are taken."""
 
     @abstractmethod
     def columns(self, values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
@@ -44,10 +56,40 @@ class Family(ABC):
 
 @dataclass(frozen=True)
 class ItemType:
-    """One of mirt's `itemtype` values: a family, and whether it frees the variance instead."""
+    """One of mirt's `itemtype` values.
 
-    family: Callable[[int], Family]
-    unit_slope: bool = field(default=False, kw_only=True)
+    Items of a rating scale share their parameters b1, b2, ... and differ by c, 0 for the first.
+    """
+
+    binary: type[Family]
+    polytomous: type[Family] | None
+    fixed: Mapping[str, float] = field(default_factory=dict)
+    is_rating_scale: bool = False
+
+    def family(self, n_categories: int) -> Family | None:
+        kind = self.binary if n_categories == 2 else self.polytomous
+        return kind(n_categories) if kind else None
+
+
+def numbered(prefix: str, first: int, last: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{number}" for number in range(first, last + 1))
+
+
+def named(names: Sequence[str], values: Floats) -> dict[str, Floats]:
+    return dict(zip(names, values.T, strict=True))
+
+
+def marginal_logit(shares: Floats, slope: float) -> Floats:
+    """The intercept at which a logistic curve averages to this share over a normal ability."""
+    return np.asarray(np.log(shares / (1 - shares)) * np.sqrt(1 + 0.38 * slope**2))
+
+
+def logistic(logits: Floats) -> tuple[Floats, Floats]:
+    """σ(x) and σ(−x), each accurate in its own tail."""
+    odds = np.exp(np.minimum(logits, _LARGEST_LOGIT))
+    complement = np.reciprocal(odds + 1)
+    odds *= complement
+    return odds, complement
 
 
 class ItemBank:
@@ -69,8 +111,8 @@ class ItemBank:
         if len(self.batches) == 1:
             return next(iter(self.batches)).curves(values, theta)
         shape = self.n_categories, theta.shape[1]
-        probabilities = np.zeros((self.n_items, *shape), values.dtype)
-        scores = np.zeros((self.n_items, 1 + self.n_parameters, *shape), values.dtype)
+        probabilities = np.zeros((self.n_items, *shape), np.result_type(values, theta))
+        scores = np.zeros((self.n_items, 1 + self.n_parameters, *shape), probabilities.dtype)
         for family, items in self.batches.items():
             width, depth = len(family.names), family.n_categories
             batch = family.curves(values[items, :width], theta[items] if len(theta) > 1 else theta)

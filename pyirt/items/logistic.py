@@ -1,33 +1,41 @@
-"""Binary items with P(X = 1) = σ(a1·θ + d)."""
+"""Binary items with P(X = 1) = g + (u − g)·σ(a1·θ + d)."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from pyirt.items.family import Curves, Family
+from pyirt.items.family import Curves, Family, logistic, marginal_logit, named
 from pyirt.numerics.arrays import Floats
 
-_LARGEST_LOGIT = 500.0
+_TINY = 1e-250  # keeps a score finite where its probability underflows
+
+
+def _columns(values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
+    if not irt_pars:
+        return named(("a1", "d", "g", "u"), values)
+    return named(("a", "b", "g", "u"), values) | {"b": -values[:, 1] / values[:, 0]}
 
 
 class Logistic(Family):
+    """Without asymptotes: g = 0 and u = 1."""
+
+    is_exponential = True
+
     @property
     def names(self) -> tuple[str, ...]:
         return "a1", "d"
 
     def start(self, shares: Floats, slope: float) -> Floats:
         values = np.full((len(shares), 2), slope)
-        # Averaging over a normal ability flattens a logistic curve by about this factor.
-        values[:, 1] = np.log(shares[:, 1] / shares[:, 0]) * np.sqrt(1 + 0.38 * slope**2)
+        values[:, 1] = marginal_logit(shares[:, 1], slope)
         return values
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
         slopes = values[:, :1]
-        odds = np.exp(np.minimum(slopes * theta + values[:, 1:], _LARGEST_LOGIT))
-        probabilities = np.empty((len(values), 2, theta.shape[1]), values.dtype)
-        wrong = np.reciprocal(odds + 1, out=probabilities[:, 0])
-        right = np.multiply(odds, wrong, out=probabilities[:, 1])
-        scores = np.empty((len(values), 3, *probabilities.shape[1:]), values.dtype)
+        right, wrong = logistic(slopes * theta + values[:, 1:])
+        probabilities = np.empty((len(values), 2, theta.shape[1]), right.dtype)
+        probabilities[:, 0], probabilities[:, 1] = wrong, right
+        scores = np.empty((len(values), 3, *probabilities.shape[1:]), right.dtype)
         residuals = scores[:, 2]
         np.negative(right, out=residuals[:, 0])
         residuals[:, 1] = wrong
@@ -36,9 +44,33 @@ class Logistic(Family):
         return Curves(probabilities, scores)
 
     def columns(self, values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
-        slopes, intercepts = values.T
-        asymptotes = {"g": np.zeros(len(values)), "u": np.ones(len(values))}
-        if irt_pars:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                return {"a": slopes, "b": -intercepts / slopes, **asymptotes}
-        return {"a1": slopes, "d": intercepts, **asymptotes}
+        return _columns(np.hstack([values, np.tile([0.0, 1.0], (len(values), 1))]), irt_pars)
+
+
+class Asymptotic(Family):
+    @property
+    def names(self) -> tuple[str, ...]:
+        return "a1", "d", "g", "u"
+
+    @property
+    def probabilities(self) -> tuple[str, ...]:
+        return "g", "u"
+
+    def start(self, shares: Floats, slope: float) -> Floats:
+        lower, upper = np.minimum(0.15, shares[:, 1] / 2), 1 - np.minimum(0.05, shares[:, 0] / 2)
+        intercepts = marginal_logit((shares[:, 1] - lower) / (upper - lower), slope)
+        return np.column_stack([np.full(len(shares), slope), intercepts, lower, upper])
+
+    def curves(self, values: Floats, theta: Floats) -> Curves:
+        slopes, intercepts, lower, upper = values.T[:, :, None]
+        knows, guesses = logistic(slopes * theta + intercepts)
+        probabilities = np.empty((len(values), 2, theta.shape[1]), knows.dtype)
+        probabilities[:, 0] = (1 - lower) * guesses + (1 - upper) * knows + _TINY
+        probabilities[:, 1] = lower * guesses + upper * knows + _TINY
+        steepness = (upper - lower) * knows * guesses
+        changes = steepness * slopes, steepness * theta, steepness, guesses, knows
+        per_change = np.array([[-1.0], [1.0]]) / probabilities
+        return Curves(probabilities, np.stack(changes, axis=1)[:, :, None] * per_change[:, None])
+
+    def columns(self, values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
+        return _columns(values, irt_pars)

@@ -13,6 +13,7 @@ from pyirt.numerics.arrays import Floats
 from pyirt.numerics.optimiser import Curvature
 
 _RIDGE = 1e-9
+_LARGEST_SCORE = 300.0  # an asymptote at 0 has unbounded scores in a tail where nobody is
 _PRECISION_OF_MEAN_AND_SD = np.array([1.0, 2.0])  # per person, in standard deviations
 
 
@@ -36,7 +37,13 @@ class CompleteDataCurvature:
         self._targets = (cells[:, :, None] * width + columns[:, None])[together]
 
     def at(
-        self, curves: Curves, counts: Floats, totals: Floats, z: Floats, sds: Floats
+        self,
+        curves: Curves,
+        counts: Floats,
+        totals: Floats,
+        z: Floats,
+        sds: Floats,
+        from_priors: Floats,
     ) -> Curvature:
         free, members = self._free, self._members
         n_slots, width = free.item_places.shape
@@ -44,6 +51,7 @@ class CompleteDataCurvature:
 
         # Scores by the latent mean, the latent standard deviation, then the item's parameters.
         scores = np.concatenate([curves.scores[:, :1], curves.scores], axis=1)
+        np.clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE, out=scores)
         scores[:, 1] *= z.repeat(n_slots // n_groups, axis=0)[:, None]
         expected = curves.probabilities * counts.sum(axis=1, keepdims=True)
         scores = scores.reshape(n_slots, 2 + width, -1)
@@ -58,6 +66,8 @@ class CompleteDataCurvature:
         blocks = np.bincount(self._targets, information[self._together], information.size)
         blocks = blocks.astype(float, copy=False)  # bincount of nothing gives integers
         diagonals = blocks.reshape(len(members), -1)[:, :: width + 1]
+        if free.priors:
+            diagonals += np.append(np.maximum(from_priors, 0), 0)[members]
         diagonals += _RIDGE * (diagonals + totals.sum())
         inverses = np.linalg.inv(blocks.reshape(information.shape))
 

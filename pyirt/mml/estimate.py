@@ -53,7 +53,7 @@ def encode_groups(problem: Problem) -> list[list[Block]]:
 def _first_grid(problem: Problem) -> Grid:
     """Nodes about one posterior standard deviation apart, for items of ordinary slope."""
     answers = problem.sample.answers
-    steps = answers.codes.size / answers.n_persons * (problem.table.bank.n_categories - 1)
+    steps = answers.codes.size / answers.n_persons * min(problem.table.bank.n_categories - 1, 3)
     precision = 1 + 0.15 * steps
     return Grid(min(MOST_NODES, padded(max(32, int(12 * math.sqrt(precision))))), *MIRT_LIMITS)
 

@@ -1,9 +1,9 @@
 """Marginal maximum likelihood estimation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from pyirt.mml.estimate import Estimate, encode_groups, estimate
 from pyirt.mml.information import covariance
 from pyirt.mml.notes import convergence_faults, estimate_notes, grid_notes
 from pyirt.mml.patterns import Block
-from pyirt.mml.problem import Problem, specify
+from pyirt.mml.problem import MirtOptions, Problem, specify, specify_groups
 from pyirt.mml.result import MirtFit
 
 if TYPE_CHECKING:
@@ -45,14 +45,15 @@ def mirt(
     model
         The number of factors, which must be 1.
     itemtype
-        ``"2PL"`` (the default) or ``"Rasch"``, for all items or for each. If all are Rasch
-        items, the latent variance is estimated.
+        For all items or for each: ``"Rasch"``, ``"2PL"``, ``"3PL"``, ``"4PL"``, ``"graded"``,
+        ``"gpcm"``, ``"gpcmIRT"``, ``"nominal"``, ``"rsm"`` or ``"grsm"``. By default 2PL for
+        binary items and graded for others. If all slopes are fixed, the variance is estimated.
     se
         Whether to compute `vcov` and standard errors.
     survey_weights, freq_weights
         Sampling weights, and counts of repeated rows.
     pars
-        Rows of `fit.parameters`, edited: start values, fixed values, bounds and ties.
+        Rows of `fit.parameters`, edited: start values, fixed values, bounds, ties and priors.
     quadpts, theta_lim
         A fixed grid as in mirt. By default the grid adapts until it is accurate.
     tol
@@ -66,13 +67,40 @@ def mirt(
     return fit_problem(specify(**locals()))
 
 
+def multiple_group(
+    data: Any,
+    model: int = 1,
+    group: Any = None,
+    itemtype: str | Sequence[str] | None = None,
+    *,
+    invariance: Sequence[Hashable] = (),
+    **options: Unpack[MirtOptions],
+) -> MirtFit:
+    """Fit a model to several groups at once. By default each has its own item parameters.
+
+    Parameters
+    ----------
+    group
+        Each person's group. The reference is the first in sorted order, or the first category
+        of a Categorical.
+    invariance
+        Any of ``"slopes"``, ``"intercepts"``, ``"free_means"``, ``"free_var"``, and the names
+        of anchor items, whose parameters are all equal across groups.
+    data, model, itemtype, **options
+        As for `mirt`.
+    """
+    return fit_problem(specify_groups(data, model, group, itemtype, invariance, options))
+
+
 def _facing_most_items(problem: Problem, blocks: list[list[Block]]) -> Estimate:
     """A scale and its mirror image fit equally well. Pick the one with more positive slopes."""
     found = estimate(problem, blocks)
     table = found.likelihood.free.table_at(found.x)
     rows = table.item_rows[:, 0]
     slopes = table.value[rows]
-    if problem.has_pars or not table.free[rows].all() or slopes.min() >= 0:
+    # Locations such as b would have to turn as well, and groups need not turn together.
+    is_symmetric = problem.group_of is None and all("c" not in f.names for f in table.bank.batches)
+    if problem.has_pars or not is_symmetric or not table.free[rows].all() or slopes.min() >= 0:
         return found
     if (np.sign(slopes).sum(), slopes.sum()) >= (0, 0):
         return found
@@ -120,5 +148,5 @@ def fit_problem(problem: Problem) -> MirtFit:
         problem=problem,
         table=table,
         covariance=matrix,
-        calculator=NativeCalculator(table),
+        calculator=NativeCalculator(table, problem.compat),
     )

@@ -5,6 +5,7 @@
 
 import numpy as np
 
+from pyirt.mml.priors import Priors
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
 
@@ -44,6 +45,7 @@ class FreeParameters:
         self.bounds = np.array([-self.limits, self.limits])
         np.maximum.at(self.bounds[0], self._free_places, working[1, free_rows])
         np.minimum.at(self.bounds[1], self._free_places, working[2, free_rows])
+        self.priors = Priors(table, self.place_of_row, self.bounds)
         self.start = np.minimum(np.maximum(self._fixed[self.rows], self.bounds[0]), self.bounds[1])
 
     @property

@@ -124,7 +124,7 @@ def _information(problem: Problem, likelihood: MarginalLikelihood) -> tuple[Floa
         terms[0] -= group.marginal_terms(hessians[likelihood.slots[number]])
         for total, term in zip(sums, terms, strict=True):
             np.add.at(total, np.ix_(group.places, group.places), term)
-    return sums[0, :-1, :-1], sums[-1, :-1, :-1]
+    return sums[0, :-1, :-1].copy(), sums[-1, :-1, :-1]
 
 
 def covariance(problem: Problem, likelihood: MarginalLikelihood, x: Floats) -> Covariance:
@@ -133,6 +133,7 @@ def covariance(problem: Problem, likelihood: MarginalLikelihood, x: Floats) -> C
     A parameter at a bound is treated as fixed there, and has no standard error.
     """
     information, score_variance = _information(problem, likelihood)
+    information += np.diag(likelihood.prior_information)
     lower, upper = likelihood.free.bounds
     inside = np.flatnonzero((lower < x) & (x < upper))
     square = np.ix_(inside, inside)

@@ -18,7 +18,7 @@ _FEWEST_LEAVES_FOR_THREADS = 40_000
 
 
 class MarginalLikelihood:
-    """The objective of a fit. Its public attributes describe the point last evaluated.
+    """The objective of a fit, priors included. Public attributes describe the last point.
 
     On a fixed grid the objective weights the nodes by the normal density as it is, while `loglik`
     scales those weights to sum to 1. The two are equal if the grid is adequate. If it is not,
@@ -28,8 +28,7 @@ class MarginalLikelihood:
     def __init__(self, free: FreeParameters, blocks: Sequence[Sequence[Block]], grid: Grid) -> None:
         """`blocks` has a list for each group."""
         self.free, self.grid = free, grid
-        n_items = len(free.table.items)
-        self.slots = [slice(g * n_items, (g + 1) * n_items) for g in range(len(blocks))]
+        self.slots = [free.table.slots_of(group) for group in range(len(blocks))]
         self._work = [
             (group, Posteriors(block, grid.points.size))
             for group, of_group in enumerate(blocks)
@@ -37,6 +36,7 @@ class MarginalLikelihood:
         ]
         n_leaves = sum(posteriors.block.leaves.size for _, posteriors in self._work)
         self._is_large = n_leaves >= _FEWEST_LEAVES_FOR_THREADS
+        self.prior_information: Floats = np.zeros(free.n)
         self._complete_data: CompleteDataCurvature | None = None
         self._place_nodes(free.expand(free.start))
 
@@ -79,10 +79,16 @@ class MarginalLikelihood:
         for group, slots in enumerate(self.slots):
             counts, scores = self.counts[slots], self.curves.scores[slots]
             kernels.contract(counts, scores, free.item_places[slots], gradient, pull[group])
-        if not free.has_latent:
-            return self.loglik, gradient
-        gradient += free.collect(free.latent_places, self._latent_gradient(pull))
-        return self.loglik + float(self.totals.sum(axis=1) @ self._log_masses), gradient
+        objective = self.loglik
+        if free.has_latent:
+            gradient += free.collect(free.latent_places, self._latent_gradient(pull))
+            objective += float(self.totals.sum(axis=1) @ self._log_masses)
+        if free.priors:
+            density = free.priors.at(x)
+            gradient += density.slope
+            objective += float(density.log.sum())
+            self.prior_information = -density.curvature
+        return objective, gradient
 
     def _latent_gradient(self, pull: Floats) -> Floats:
         """(groups, 2): the mean and standard deviation act by moving nodes, or their weights."""
@@ -96,7 +102,9 @@ class MarginalLikelihood:
     def curvature(self) -> Curvature:
         self._complete_data = self._complete_data or CompleteDataCurvature(self.free)
         z = self.grid.deviates(self.latent)
-        return self._complete_data.at(self.curves, self.counts, self.totals, z, self.latent[:, 1])
+        return self._complete_data.at(
+            self.curves, self.counts, self.totals, z, self.latent[:, 1], self.prior_information
+        )
 
     @property
     def edge_weight(self) -> float:

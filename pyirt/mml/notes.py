@@ -40,6 +40,8 @@ def estimate_notes(table: ParameterTable) -> list[str]:
     if negative.size:
         items = listing(table.items[item] for item in np.unique(negative))
         notes.append(f"Negative slope, so check the scoring key: {items}.")
+    if table.inestimable:
+        notes.append(f"Not estimable, for lack of answers: {table.describe(table.inestimable)}.")
     slack = 1e-9 * np.abs(table.value)
     at_bound = (table.value <= table.lower + slack) | (table.value >= table.upper - slack)
     if (rows := np.flatnonzero(at_bound & table.free)).size:

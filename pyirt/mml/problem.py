@@ -1,26 +1,29 @@
 """A call to `mirt` after checking: the data, the model and the settings that a backend fits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
 from pyirt.data.responses import Responses, as_responses
-from pyirt.data.sample import Sample, require_binary, require_connected, usable_sample
-from pyirt.data.variables import person_weights
+from pyirt.data.sample import Sample, require_connected, usable_sample
+from pyirt.data.variables import categorical, person_groups, person_weights
 from pyirt.errors import DataError, DataWarning, ModelError, check_option, check_tolerance, warn
 from pyirt.items import ITEM_TYPES
+from pyirt.mml.defaults import default_table, with_reversed_steps
 from pyirt.mml.grid import Grid, chosen_grid
-from pyirt.mml.table import ParameterTable, default_table, given_items
-from pyirt.numerics.arrays import Floats, Ints
+from pyirt.mml.groups import require_anchored, with_invariance, without_unseen
+from pyirt.mml.table import ParameterTable, given_items
+from pyirt.numerics.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MIRT_FIT_NODES = 61
 FEWEST_PERSONS = 10
+MOST_GROUPS = 1000
 MOST_PARAMETERS_WITH_SE = 10_000
 
 
@@ -31,8 +34,10 @@ class Problem:
     frequencies: Floats | None  # (kept persons,)
     is_survey: bool
     group_of: Ints | None  # (all persons,); None for a single group
+    invariance: tuple[Hashable, ...]
     itemtypes: tuple[str, ...]  # of the kept items
     table: ParameterTable
+    seen: Bools  # (slots, categories): whether anyone gave that answer
     has_pars: bool
     se: bool
     grid: Grid | None  # None lets the fit choose
@@ -40,15 +45,57 @@ class Problem:
     max_iter: int | None
     compat: bool
 
+    def options(self) -> dict[str, Any]:
+        """The arguments that would specify this model again, on `responses`."""
+        sample, table = self.sample, self.table
+        frequencies = 1.0 if self.frequencies is None else self.frequencies
+        weights = np.zeros((2, self.responses.shape[0]))
+        weights[0, sample.persons], weights[1, sample.persons] = (
+            frequencies,
+            sample.weights / frequencies,
+        )
+        itemtypes = np.full(sample.kept_items.size, "graded", object)
+        itemtypes[sample.kept_items] = self.itemtypes
+        options = {
+            "itemtype": list(itemtypes),
+            "freq_weights": weights[0],
+            "survey_weights": weights[1] if self.is_survey else None,
+            "pars": table.to_frame() if self.has_pars else None,
+        }
+        if self.group_of is None:
+            return options
+        return options | {
+            "group": categorical(self.group_of, table.groups),
+            "invariance": self.invariance,
+        }
+
     @property
     def estimates(self) -> bool:
         return self.max_iter != 0 and bool(self.table.free.any())
 
 
-def _itemtypes(itemtype: str | Sequence[str] | None, sample: Sample) -> tuple[str, ...]:
+class MirtOptions(TypedDict, total=False):
+    """The keyword arguments of `mirt`."""
+
+    se: bool
+    survey_weights: Any
+    freq_weights: Any
+    pars: "pd.DataFrame | None"
+    quadpts: int | None
+    theta_lim: tuple[float, float] | None
+    tol: float | None
+    max_iter: int | None
+    compat: bool
+
+
+def _itemtypes(
+    itemtype: str | Sequence[str] | None, responses: Responses, sample: Sample
+) -> tuple[str, ...]:
     n_items = sample.kept_items.size
-    if itemtype is None or isinstance(itemtype, str) or not np.iterable(itemtype):
-        itemtype = [itemtype or "2PL"] * n_items
+    if itemtype is None:
+        itemtype = ["graded" if len(codes) > 2 else "2PL" for codes in responses.categories]
+    elif isinstance(itemtype, str) or not np.iterable(itemtype):
+        itemtype = [itemtype] * n_items
     if len(itemtype) != n_items:
         raise ModelError(f"itemtype needs one value, or {n_items}, not {len(itemtype)}.")
     for name in set(itemtype):
@@ -57,7 +104,7 @@ def _itemtypes(itemtype: str | Sequence[str] | None, sample: Sample) -> tuple[st
 
 
 def _tally_for_starts(responses: Responses, sample: Sample) -> Floats:
-    """A category that nobody chose, of an item whose parameters are given, counts a little."""
+    """A category that nobody with a weight chose counts a little."""
     if sample.tally.all():
         return sample.tally
     sizes = np.array([len(codes) for codes in responses.categories])[sample.kept_items]
@@ -78,6 +125,14 @@ def count_free(table: ParameterTable) -> int:
     return int(np.count_nonzero(table.free & ~tied)) + len(set(table.tie[tied].tolist()))
 
 
+def _answers_seen(sample: Sample, group_of: Ints | None, n_groups: int) -> Bools:
+    """(slots, categories)"""
+    if group_of is None:
+        return sample.tally > 0
+    parts = sample.answers.by_group(group_of[sample.persons], n_groups)
+    return np.vstack([answers.tally(sample.tally.shape[1]) for _, answers in parts]) > 0
+
+
 def _require_identified(problem: Problem) -> None:
     table, sample = problem.table, problem.sample
     n_persons = sample.persons.size if problem.frequencies is None else problem.frequencies.sum()
@@ -94,13 +149,22 @@ def _require_identified(problem: Problem) -> None:
             f"The model is not identified: it has {n_free} free parameters, but {len(table.items)} "
             f"items give only {n_patterns} response patterns. Add items or fix parameters."
         )
-    slopes, others = table.item_rows[:, 0], table.item_rows[:, 1:]
-    anchors = (("mean", "an intercept", others[others >= 0]), ("variance", "a slope", slopes))
-    for latent, (moment, anchor, rows) in zip(table.latent_rows.T, anchors, strict=True):
-        if table.free[latent].all() and table.free[rows].all():
-            raise ModelError(
-                f"The model is not identified: the latent {moment} is free. Fix it, or {anchor}."
-            )
+    require_anchored(table, problem.seen.sum(axis=1) > 0)
+
+
+def _groups(
+    group: Any, responses: Responses, weights: Floats | None
+) -> tuple[Ints, tuple[Hashable, ...]]:
+    group_of, labels = person_groups(group, responses.persons, "group")
+    if not 2 <= len(labels) <= MOST_GROUPS:
+        raise ModelError(f"group must have 2 to {MOST_GROUPS:,} values, not {len(labels):,}.")
+    counted = responses.answers.counts * (1 if weights is None else weights) > 0
+    if (sizes := np.bincount(group_of[counted], minlength=len(labels))).min() < 2:
+        raise DataError(
+            f"Group {labels[sizes.argmin()]!r} has {sizes.min()} persons with answers and a "
+            "weight. Drop it, or merge it with another."
+        )
+    return group_of, labels
 
 
 def specify(
@@ -108,20 +172,21 @@ def specify(
     model: int,
     itemtype: str | Sequence[str] | None,
     *,
-    se: bool,
-    survey_weights: Any,
-    freq_weights: Any,
-    pars: "pd.DataFrame | None",
-    quadpts: int | None,
-    theta_lim: tuple[float, float] | None,
-    tol: float | None,
-    max_iter: int | None,
-    compat: bool,
+    group: Any = None,
+    invariance: Sequence[Hashable] = (),
+    se: bool = False,
+    survey_weights: Any = None,
+    freq_weights: Any = None,
+    pars: "pd.DataFrame | None" = None,
+    quadpts: int | None = None,
+    theta_lim: tuple[float, float] | None = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    compat: bool = False,
 ) -> Problem:
     _check_settings(model, tol, max_iter)
     grid = chosen_grid(quadpts, theta_lim, compat, MIRT_FIT_NODES)
     responses = as_responses(data)
-    require_binary(responses, "this model")
 
     weights = frequencies = None
     if freq_weights is not None:
@@ -136,18 +201,30 @@ def specify(
         responses = responses.with_usual_codes(given)
     sample = usable_sample(responses, weights, given)
 
-    itemtypes = _itemtypes(itemtype, sample)
-    table = default_table(("all",), sample.items, itemtypes, _tally_for_starts(responses, sample))
+    group_of, groups = (None, ("all",)) if group is None else _groups(group, responses, weights)
+    invariance = (invariance,) if isinstance(invariance, str) else tuple(invariance)
+
+    itemtypes = _itemtypes(itemtype, responses, sample)
+    table = default_table(groups, sample.items, itemtypes, _tally_for_starts(responses, sample))
+    if "gpcmIRT" in itemtypes:
+        table = with_reversed_steps(table, itemtypes, sample)
+    if invariance:
+        table = with_invariance(table, invariance, sample.left_out)
     if pars is not None:
         table = table.edited(pars, ignored=sample.left_out)
+    seen = _answers_seen(sample, group_of, len(groups))
+    if max_iter != 0:
+        table = without_unseen(table, seen)
     problem = Problem(
         responses=responses,
         sample=sample,
         frequencies=None if frequencies is None else frequencies[sample.persons],
         is_survey=survey_weights is not None,
-        group_of=None,
+        group_of=group_of,
+        invariance=invariance,
         itemtypes=itemtypes,
         table=table,
+        seen=seen,
         has_pars=pars is not None,
         se=se,
         grid=grid,
@@ -165,3 +242,16 @@ def specify(
     for note in sample.notes:
         warn(note, DataWarning)
     return problem
+
+
+def specify_groups(
+    data: Any,
+    model: int,
+    group: Any,
+    itemtype: str | Sequence[str] | None,
+    invariance: Sequence[Hashable],
+    options: MirtOptions,
+) -> Problem:
+    if group is None:
+        raise ModelError("multiple_group needs each person's group, as group=.")
+    return specify(data, model, itemtype, group=group, invariance=invariance, **options)

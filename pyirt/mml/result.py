@@ -8,13 +8,13 @@ import numpy as np
 
 from pyirt.data.answers import Answers
 from pyirt.display import Displayed
-from pyirt.errors import DataWarning, ModelError, check_option, warn
+from pyirt.errors import DataError, DataWarning, ModelError, check_option, warn
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid, chosen_grid
 from pyirt.mml.problem import Problem
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats
-from pyirt.scoring.matching import match
+from pyirt.scoring.matching import match, match_groups
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,11 +28,19 @@ class Calculator(Protocol):
     def coef(self, irt_pars: bool) -> Mapping[str, Floats]:
         """Columns with a value for each slot."""
 
-    def eap(self, answers: Answers, grid: Grid | None) -> Floats:
+    def scores(self, answers: Answers, group: int, method: str, grid: Grid | None) -> Floats:
         """(persons, 2) scores and standard errors. Everyone has an answer."""
+
+    def wle_notes(self) -> list[str]:
+        """Says so if these WLE scores are not mirt's."""
+
+    def anova(self, smaller: "MirtFit", larger: "MirtFit") -> Mapping[str, Floats]:
+        """The columns of mirt's table."""
 
 
 class Latent(NamedTuple):
+    """Both are indexed by factor, or with several groups by group and factor."""
+
     means: "pd.Series[float]"
     cov: "pd.DataFrame"
 
@@ -71,9 +79,18 @@ class MirtFit(Displayed):
         import pandas as pd
 
         columns = self.calculator.coef(irt_pars)
-        values = np.full((len(self.problem.responses.items), len(columns)), np.nan)
-        values[self.problem.sample.kept_items] = np.column_stack(list(columns.values()))
-        return pd.DataFrame(values, self.problem.responses.item_index(), list(columns))
+        items, n_groups = self.problem.responses.item_index(), len(self.table.groups)
+        values = np.full((n_groups * items.size, len(columns)), np.nan)
+        kept = np.tile(self.problem.sample.kept_items, n_groups)
+        values[kept] = np.column_stack(list(columns.values()))
+        return pd.DataFrame(values, self._by_group(items), list(columns))
+
+    def _by_group(self, index: "pd.Index[Any]") -> "pd.Index[Any]":
+        import pandas as pd
+
+        if self.problem.group_of is None:
+            return index
+        return pd.MultiIndex.from_product([self.table.groups, index], names=["group", index.name])
 
     @property
     def parameters(self) -> "pd.DataFrame":
@@ -86,13 +103,15 @@ class MirtFit(Displayed):
 
     @property
     def vcov(self) -> "pd.DataFrame":
-        """The covariance of the free parameters, by item and name. Tied ones appear once."""
+        """The covariance of the free parameters, by (group,) item and name. Ties appear once."""
         import pandas as pd
 
         if self.covariance is None:
             raise ModelError("This model was fitted without standard errors. Fit it with se=True.")
-        labels = [self.table.labels[row][1:] for row in FreeParameters(self.table).rows]
-        index = pd.MultiIndex.from_tuples(labels, names=["item", "name"])
+        keys = ["group", "item", "name"][self.problem.group_of is None :]
+        index = pd.MultiIndex.from_frame(
+            self.table.to_frame()[keys].iloc[FreeParameters(self.table).rows]
+        )
         return pd.DataFrame(self.covariance.copy(), index, index)
 
     @property
@@ -100,26 +119,29 @@ class MirtFit(Displayed):
         """The `means` and `cov` of the ability distribution."""
         import pandas as pd
 
-        mean, variance = self.table.value[self.table.latent_rows[0]]
-        return Latent(pd.Series([mean], ["F1"]), pd.DataFrame([[variance]], ["F1"], ["F1"]))
+        means, variances = self.table.value[self.table.latent_rows].T
+        index = self._by_group(pd.Index(["F1"]))
+        return Latent(pd.Series(means, index), pd.DataFrame({"F1": variances}, index))
 
     def fscores(
         self,
         method: str = "EAP",
         data: Any = None,
         *,
+        group: Any = None,
         quadpts: int | None = None,
         theta_lim: tuple[float, float] | None = None,
     ) -> "pd.DataFrame":
         """Scores `F1` and standard errors `SE_F1`, for the calibration sample or for `data`.
 
+        `method` is ``"EAP"``, ``"MAP"``, ``"ML"`` or ``"WLE"``; the grid matters to EAP only.
         Columns of `data` are matched by name and recoded as in the calibration. Absent items
         count as not given, which `attrs["notes"]` of the result records. A person without
-        answers scores NaN.
+        answers scores NaN. With several groups, `data` needs a `group`, for all or for each.
         """
         import pandas as pd
 
-        check_option("method", method, ("EAP",))
+        check_option("method", method, ("EAP", "MAP", "ML", "WLE"))
         grid = chosen_grid(quadpts, theta_lim, self.problem.compat, MIRT_SCORING_NODES)
         responses, kept_items = self.problem.responses, self.problem.sample.kept_items
         if data is None:
@@ -129,33 +151,59 @@ class MirtFit(Displayed):
         for note in notes:
             warn(note, DataWarning)
 
-        scored = np.flatnonzero(answers.counts)
-        if scored.size == answers.n_persons:
-            scores = self.calculator.eap(answers, grid)
-        else:
-            scores = np.full((answers.n_persons, 2), np.nan)
-            if scored.size:
-                scores[scored] = self.calculator.eap(answers.of_persons(scored), grid)
+        group_of = self.problem.group_of
+        if data is not None or group is not None:
+            group_of = match_groups(
+                group, responses, self.table.groups if group_of is not None else None
+            )
+        scores = np.full((answers.n_persons, 2), np.nan)
+        has_answers = answers.counts > 0
+        for number in range(len(self.table.groups)):
+            persons = np.flatnonzero(
+                has_answers if group_of is None else has_answers & (group_of == number)
+            )
+            if persons.size:
+                theirs = (
+                    answers if persons.size == answers.n_persons else answers.of_persons(persons)
+                )
+                self._require_estimates(theirs, number)
+                scores[persons] = self.calculator.scores(theirs, number, method, grid)
         frame = pd.DataFrame(scores, pd.Index(responses.persons), ["F1", "SE_F1"])
+        if method == "WLE":
+            notes = [*notes, *self.calculator.wle_notes()]
         frame.attrs["notes"] = tuple(notes)
         return frame
+
+    def _require_estimates(self, answers: Answers, group: int) -> None:
+        table = self.table
+        if table.inestimable:
+            rows = table.item_rows[table.slots_of(group)][np.unique(answers.items)]
+            if lacking := sorted(set(rows.ravel().tolist()).intersection(table.inestimable)):
+                raise DataError(
+                    f"There is no estimate of {table.describe(lacking)}. "
+                    "Set those answers to missing."
+                )
 
     def _headline(self) -> list[str]:
         kinds = ", ".join(dict.fromkeys(self.problem.itemtypes))
         n_persons, n_items = self.problem.sample.persons.size, len(self.table.items)
-        mean, variance = self.table.value[self.table.latent_rows[0]]
         state = "Converged" if self.converged else "NOT converged"
+        places = [""] if self.problem.group_of is None else [f" in {g}" for g in self.table.groups]
+        moments = self.table.value[self.table.latent_rows]
         return [
             f"{kinds} model of {n_persons:,} persons × {n_items:,} items, by {self.backend}",
             f"{state}; {self.npar} parameters",
             f"Log-likelihood {self.loglik:.3f}, AIC {self.aic:.3f}, BIC {self.bic:.3f}",
-            f"Ability: mean {mean:.3f}, variance {variance:.3f}",
+            *(
+                f"Ability{place}: mean {mean:.3f}, variance {variance:.3f}"
+                for place, (mean, variance) in zip(places, moments, strict=True)
+            ),
         ]
 
     def main_table(self) -> "pd.DataFrame":
         table = self.coef()
         if self.covariance is None:
             return table
-        errors = self.parameters.pivot(index="item", columns="name", values="se")
+        errors = self.parameters.pivot(index=list(table.index.names), columns="name", values="se")
         names = [name for name in table.columns if name in errors and errors[name].notna().any()]
         return table.join(errors[names].add_prefix("SE_"))

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyirt.data.tables import is_frame
 from pyirt.errors import ModelError, listing
-from pyirt.items import ITEM_TYPES
 from pyirt.items.family import Family, ItemBank
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 LATENT = "GROUP"
 LATENT_NAMES = ("MEAN_1", "COV_11")
 SMALLEST_VARIANCE = 1e-4  # as in mirt
-_EDITABLE = ("value", "free", "lower", "upper", "tie")
+_EDITABLE = ("value", "free", "lower", "upper", "tie", "prior", "prior_1", "prior_2")
+_PRIORS = {False: ("none", "norm", "lnorm"), True: ("none", "norm", "expbeta")}  # by is_probability
 
 Label = tuple[Hashable, Hashable, str]  # group, item, name
 
@@ -42,6 +43,29 @@ class ParameterTable:
     lower: Floats
     upper: Floats
     tie: Ints
+    prior: NDArray[np.object_]
+    prior_1: Floats
+    prior_2: Floats
+    inestimable: Sequence[int] = ()  # rows of items that a group never saw
+
+    @cached_property
+    def is_probability(self) -> Bools:
+        """For each row, and a last False for the padding row."""
+        flags = np.zeros(self.value.size + 1, bool)
+        for family, slots in self.bank.batches.items():
+            for name in family.probabilities:
+                flags[self.item_rows[slots, family.names.index(name)]] = True
+        return flags
+
+    @property
+    def known_values(self) -> Floats:
+        """`value`, with NaN where it is not estimable."""
+        values = self.value.copy()
+        values[list(self.inestimable)] = np.nan
+        return values
+
+    def slots_of(self, group: int) -> slice:
+        return slice(group * len(self.items), (group + 1) * len(self.items))
 
     @cached_property
     def labels(self) -> list[Label]:
@@ -67,7 +91,8 @@ class ParameterTable:
         import pandas as pd
 
         frame = pd.DataFrame(self.labels, columns=["group", "item", "name"])
-        return frame.assign(**{column: getattr(self, column).copy() for column in _EDITABLE})
+        columns = {column: getattr(self, column).copy() for column in _EDITABLE}
+        return frame.assign(**columns | {"value": self.known_values})
 
     def edited(self, edits: "pd.DataFrame", ignored: Sequence[Hashable]) -> "ParameterTable":
         """Apply the rows and columns of a table like `to_frame()`. Empty cells change nothing."""
@@ -77,14 +102,15 @@ class ParameterTable:
         rows = self._rows_of(list(zip(edits["group"], edits["item"], edits["name"], strict=True)))
         columns: dict[str, Any] = {}
         for column in set(_EDITABLE).intersection(edits.columns):
+            given, columns[column] = edits[column].notna().to_numpy(), getattr(self, column).copy()
             try:
-                cells = edits[column].to_numpy(float, na_value=np.nan)
+                cells = edits[column][given].to_numpy(object if column == "prior" else float)
             except (TypeError, ValueError):
                 raise ModelError(f"Column {column!r} of pars must not hold text.") from None
-            columns[column] = getattr(self, column).copy()
-            columns[column][rows[~np.isnan(cells)]] = cells[~np.isnan(cells)]
+            columns[column][rows[given]] = cells
         table = replace(self, **columns)
         table._check()
+        table._check_priors()
         return table
 
     def _rows_of(self, labels: list[Label]) -> Ints:
@@ -103,11 +129,16 @@ class ParameterTable:
         variances = self.latent_rows[:, 1]
         bad = ~np.isfinite(self.value) | (self.lower > self.upper)
         bad |= ~self.free & ((self.value < self.lower) | (self.value > self.upper))
+        bad |= self.is_probability[:-1] & ((self.lower < 0) | (self.upper > 1))
+        for family, slots in self.bank.batches.items():
+            rows = self.item_rows[slots, : len(family.names)]
+            bad[rows[family.is_disordered(self.value[rows])]] = True
         bad[variances] |= (self.value[variances] <= 0) | (self.lower[variances] <= 0)
         if bad.any():
             raise ModelError(
                 f"pars is impossible at {self.describe(np.flatnonzero(bad))}. Values must be "
-                "finite, fixed ones within their bounds, and a variance and its bound positive."
+                "finite, fixed ones within their bounds, a graded item's intercepts falling, and a "
+                "variance and its bound positive."
             )
         for tie in np.unique(self.tie[self.tie > 0]):
             rows = np.flatnonzero(self.tie == tie)
@@ -115,6 +146,25 @@ class ParameterTable:
                 raise ModelError(
                     f"Cannot tie {self.describe(rows)}. Tied parameters must all be free, and a "
                     "variance can be tied only to variances."
+                )
+
+    def _check_priors(self) -> None:
+        for row in np.flatnonzero(self.prior != "none"):
+            name, first, second = self.prior[row], self.prior_1[row], self.prior_2[row]
+            valid = (
+                ("none",) if row in self.latent_rows else _PRIORS[bool(self.is_probability[row])]
+            )
+            if name not in valid:
+                raise ModelError(
+                    f"{self.describe([row])} cannot have the prior {name!r}. "
+                    f"Use one of {listing(valid)}."
+                )
+            if not (np.isfinite([first, second]).all() and second > 0) or (
+                name == "expbeta" and first <= 0
+            ):
+                raise ModelError(
+                    f"The prior of {self.describe([row])} needs prior_1 and prior_2: a mean and a "
+                    "positive SD, or for 'expbeta' two positive shapes."
                 )
 
 
@@ -133,41 +183,3 @@ def given_items(pars: "pd.DataFrame", items: Sequence[Hashable], evaluated: bool
     settled = rows["value"].notna() & (evaluated | rows["free"].isin([False]))
     given = set(rows["item"][settled & (rows["name"] != "a1")]) - set(rows["item"][~settled])
     return np.array([item in given for item in items])
-
-
-def default_table(
-    groups: tuple[Hashable, ...],
-    items: tuple[Hashable, ...],
-    itemtypes: Sequence[str],
-    tally: Floats,
-) -> ParameterTable:
-    """mirt's default model, at start values from the (items, categories) tally."""
-    kinds = list(zip(itemtypes, np.count_nonzero(tally, axis=1).tolist(), strict=True))
-    family_of = {kind: ITEM_TYPES[kind[0]].family(kind[1]) for kind in set(kinds)}
-    families = tuple(family_of[kind] for kind in kinds)
-    bank = ItemBank(families * len(groups))
-
-    starts = np.zeros((bank.n_items, bank.n_parameters))
-    exists = np.zeros(starts.shape, bool)
-    shares = tally / tally.sum(axis=1, keepdims=True)
-    for family, slots in bank.batches.items():
-        observed = shares[slots % len(items), : family.n_categories]
-        starts[slots, : len(family.names)] = family.start(observed, 1.0)
-        exists[slots, : len(family.names)] = True
-
-    per_group = int(exists[: len(items)].sum()) + len(LATENT_NAMES)
-    rows = np.arange(per_group * len(groups)).reshape(len(groups), per_group)
-    item_rows, latent_rows = np.full(starts.shape, -1), rows[:, -2:]
-    item_rows[exists] = rows[:, :-2].ravel()
-
-    value, free = np.zeros(rows.size), np.ones(rows.size, bool)
-    lower, upper = np.full(rows.size, -np.inf), np.full(rows.size, np.inf)
-    value[item_rows[exists]] = starts[exists]
-    value[latent_rows[:, 1]], lower[latent_rows[:, 1]] = 1.0, SMALLEST_VARIANCE
-    unit_slopes = [ITEM_TYPES[itemtype].unit_slope for itemtype in itemtypes]
-    free[item_rows[unit_slopes * len(groups), 0]] = False
-    free[latent_rows] = False, all(unit_slopes)
-    tie = np.zeros(rows.size, np.int64)
-    return ParameterTable(
-        groups, items, families, bank, item_rows, latent_rows, value, free, lower, upper, tie
-    )

@@ -1,5 +1,6 @@
 """Express new responses in the items and categories of a calibration."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from pyirt.data.answers import Answers
 from pyirt.data.responses import Responses
+from pyirt.data.variables import person_groups
 from pyirt.errors import DataError, listing
 from pyirt.numerics.arrays import Bools, Ints
 
@@ -65,3 +67,20 @@ def match(data: Any, calibration: Responses, kept_items: Bools) -> Matched:
     absent = [calibration.items[i] for i in np.setdiff1d(np.flatnonzero(kept_items), columns)]
     notes = [f"Counted as not given, because the data lack them: {listing(absent)}."]
     return Matched(new, answers, notes if absent else [])
+
+
+def match_groups(group: Any, new: Responses, known: tuple[Hashable, ...] | None) -> Ints | None:
+    """Each new person's group number in a calibration that has the `known` groups, or none."""
+    if (group is None) != (known is None):
+        raise DataError(
+            f"Say which of the groups {listing(known)} the persons are in, with group=."
+            if known
+            else "This model has no groups. Leave out group=."
+        )
+    if known is None:
+        return None
+    each = group if np.ndim(group) else [group] * len(new.persons)
+    numbers, labels = person_groups(each, new.persons, "group")
+    if unknown := [label for label in labels if label not in known]:
+        raise DataError(f"The model has no group {listing(unknown)}; it has {listing(known)}.")
+    return np.array([known.index(label) for label in labels])[numbers]

@@ -1,66 +1,125 @@
-# mirt.
+# mirt. `table` holds the columns of pyirt's parameter table, with groups and items as numbers;
+# item 0 is the latent distribution.
 
-# `table` holds the columns of pyirt's parameter table. Its `item` is a column number, or 0 for
-# the latent distribution.
+group_names <- function(numbers) sprintf("g%04d", as.integer(numbers))
+
+# For each row of `table`, its row in mirt's own table `values`.
 mirt_rows <- function(values, table, item_names) {
+  groups <- match(values$group, unique(values$group))
   items <- c("GROUP", item_names)[table$item + 1]
-  match(paste(items, table$name), paste(values$item, values$name))
+  match(paste(table$group, items, table$name), paste(groups, values$item, values$name))
 }
 
-mirt_fit <- function(codes, itemtype, weights, table, use_table, se, quadpts, theta_lim, tol,
-                     max_iter) {
+mirt_pars <- function(pars, rows, table) {
+  pars$value[rows] <- table$value
+  pars$est[rows] <- table$free == 1
+  pars$lbound[rows] <- table$lower
+  pars$ubound[rows] <- table$upper
+  pars$prior.type <- as.character(pars$prior.type)
+  pars$prior.type[rows] <- table$prior
+  pars$prior_1[rows] <- table$prior_1
+  pars$prior_2[rows] <- table$prior_2
+  pars
+}
+
+mirt_constraints <- function(pars, rows, table, itemtype) {
+  # mirt ties a rating scale's thresholds itself.
+  automatic <- c("", itemtype)[table$item + 1] %in% c("rsm", "grsm") & startsWith(table$name, "b")
+  tied <- table$tie > 0 & !automatic
+  ties <- unname(split(pars$parnum[rows][tied], table$tie[tied]))
+  if (any(lengths(ties) > 1)) ties[lengths(ties) > 1]
+}
+
+mirt_columns <- function(model, ...) {
+  tables <- coef(model, simplify = TRUE, ...)
+  tables <- if (is.null(tables$items)) lapply(tables, `[[`, "items") else list(tables$items)
+  as.list(as.data.frame(do.call(rbind, unname(tables))))
+}
+
+# The covariance on the scale of `coef`, and the row of `table` that each of its rows stands for.
+mirt_covariance <- function(model, values, rows) {
+  covariance <- extract.mirt(model, "vcov")
+  if (is.null(rownames(covariance))) return(list(covariance = NULL))
+  # A name such as "a1.1.27" ends in the numbers of the parameters that it stands for.
+  numbers <- as.integer(sub("^[^.]+[.]([0-9]+).*$", "\\1", rownames(covariance)))
+  found <- values[match(numbers, values$parnum), ]
+  from_logit <- ifelse(found$name %in% c("g", "u"), found$value * (1 - found$value), 1)
+  list(
+    covariance = covariance * outer(from_logit, from_logit),
+    covariance_rows = match(numbers, values$parnum[rows]) - 1
+  )
+}
+
+mirt_fit <- function(codes, weights, groups, itemtype, table, use_table, keywords, anchors, se,
+                     quadpts, theta_lim, tol, max_iter) {
   suppressPackageStartupMessages(library(mirt))
   data <- item_matrix(codes)
   technical <- list()
   technical$theta_lim <- theta_lim
   if (!identical(max_iter, 0)) technical$NCYCLES <- max_iter
-  fit_with <- function(...) {
-    mirt(data, 1, itemtype = itemtype, survey.weights = weights, quadpts = quadpts,
-         technical = technical, verbose = FALSE, ...)
+  fit_with <- function(..., invariance = "") {
+    if (is.null(groups)) {
+      return(mirt(data, 1, itemtype = itemtype, survey.weights = weights, quadpts = quadpts,
+                  technical = technical, verbose = FALSE, ...))
+    }
+    multipleGroup(data, 1, factor(group_names(groups)), itemtype = itemtype,
+                  invariance = invariance, survey.weights = weights, quadpts = quadpts,
+                  technical = technical, verbose = FALSE, ...)
   }
-  pars <- constrain <- optimizer <- NULL
-  if (use_table) {
+  fit_table <- function(table, ...) {
     pars <- fit_with(pars = "values")
     rows <- mirt_rows(pars, table, colnames(data))
-    pars$value[rows] <- table$value
-    pars$est[rows] <- table$free == 1
-    pars$lbound[rows] <- table$lower
-    pars$ubound[rows] <- table$upper
-    tied <- table$tie > 0
-    ties <- unname(split(pars$parnum[rows][tied], table$tie[tied]))
-    if (any(lengths(ties) > 1)) constrain <- ties[lengths(ties) > 1]
+    constraints <- mirt_constraints(pars, rows, table, itemtype)
+    fit_with(pars = mirt_pars(pars, rows, table), constrain = constraints, ...)
   }
-  # mirt's default M-step stalls short of a tight tolerance. Newton's does not, but has no bounds.
-  bounded <- any(is.finite(c(table$lower, table$upper)) & table$item > 0 & table$free == 1)
-  if (!is.null(tol) && tol < 1e-6 && !bounded) optimizer <- "NR"
-  if (identical(max_iter, 0)) tol <- NaN
-  model <- fit_with(pars = pars, constrain = constrain, SE = se, TOL = tol, optimizer = optimizer)
+  fit_as_asked <- function(...) {
+    if (use_table) return(fit_table(table, ...))
+    fit_with(invariance = c("", keywords, colnames(data)[anchors]), ...)
+  }
+
+  # mirt's default M-step stalls short of a tight tolerance. Newton's does not, but it knows no
+  # bounds and needs a good start.
+  open <- table$item == 0 | table$free == 0 | table$name %in% c("g", "u")
+  bounded <- any(!open & (is.finite(table$lower) | is.finite(table$upper)))
+  model <- if (identical(max_iter, 0)) {
+    fit_as_asked(SE = se, TOL = NaN)
+  } else if (is.null(tol) || tol >= 1e-6 || bounded) {
+    fit_as_asked(SE = se, TOL = tol)
+  } else {
+    if (!use_table) {
+      near <- mod2values(suppressWarnings(fit_as_asked()))
+      table$value <- near$value[mirt_rows(near, table, colnames(data))]
+    }
+    fit_table(table, SE = se, TOL = tol, optimizer = "NR")
+  }
 
   values <- mod2values(model)
   rows <- mirt_rows(values, table, colnames(data))
   read <- function(what) extract.mirt(model, what)
-  covariance <- covariance_rows <- NULL
-  if (se && !is.null(rownames(read("vcov")))) {
-    covariance <- read("vcov")
-    # A name such as "a1.1.27" ends in the numbers of the parameters that it stands for.
-    numbers <- as.integer(sub("^[^.]+[.]([0-9]+).*$", "\\1", rownames(covariance)))
-    covariance_rows <- match(numbers, values$parnum[rows]) - 1
-  }
-  columns <- function(...) as.list(as.data.frame(coef(model, simplify = TRUE, ...)$items))
-  list(
-    model = pack(model), values = values$value[rows],
-    coef = columns(), irt_coef = columns(IRTpars = TRUE),
+  c(mirt_covariance(model, values, rows), list(
+    model = pack(model), values = values$value[rows], coef = mirt_columns(model),
+    irt_coef = if (!"grsm" %in% itemtype) mirt_columns(model, IRTpars = TRUE),
     loglik = read("logLik"), npar = read("nest"), aic = read("AIC"), bic = read("BIC"),
-    converged = read("converged"), iterations = read("iterations"),
-    covariance = covariance, covariance_rows = covariance_rows
-  )
+    converged = read("converged"), iterations = read("iterations")
+  ))
 }
 
-mirt_eap <- function(model, codes, quadpts, theta_lim) {
+mirt_scores <- function(model, method, codes, group, quadpts, theta_lim) {
   suppressPackageStartupMessages(library(mirt))
+  model <- unpack(model)
+  if (methods::is(model, "MultipleGroupClass")) model <- extract.group(model, group)
   if (is.null(theta_lim)) theta_lim <- c(-6, 6)
   # fscores cuts a wider grid off at max_theta.
-  scores <- fscores(unpack(model), response.pattern = item_matrix(codes), quadpts = quadpts,
+  scores <- fscores(model, method, response.pattern = item_matrix(codes), quadpts = quadpts,
                     theta_lim = theta_lim, max_theta = max(20, abs(theta_lim)), verbose = FALSE)
   scores[, c("F1", "SE_F1"), drop = FALSE]
+}
+
+mirt_anova <- function(smaller, larger) {
+  suppressPackageStartupMessages(library(mirt))
+  smaller <- unpack(smaller)
+  larger <- unpack(larger)
+  table <- as.list(anova(smaller, larger))
+  if (is.null(table$p)) table$X2 <- table$df <- table$p <- c(NA, NA)
+  table[c("AIC", "SABIC", "HQ", "BIC", "logLik", "X2", "df", "p")]
 }

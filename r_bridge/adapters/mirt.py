@@ -1,19 +1,23 @@
 """mirt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
+import pyirt
 from pyirt.data.answers import Answers
+from pyirt.errors import ModelError
+from pyirt.items import ITEM_TYPES
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid
-from pyirt.mml.problem import Problem, specify
+from pyirt.mml.groups import KEYWORDS
+from pyirt.mml.problem import MirtOptions, Problem, specify, specify_groups
 from pyirt.mml.result import MirtFit
 from pyirt.mml.table import ParameterTable
-from pyirt.numerics.arrays import Floats
-from r_bridge.errors import convergence_notes
+from pyirt.numerics.arrays import Floats, Ints
+from r_bridge.errors import RError, convergence_notes
 from r_bridge.routing import Package, package
 
 if TYPE_CHECKING:
@@ -30,25 +34,58 @@ def _grid_arguments(grid: Grid | None) -> dict[str, Any]:
 class RCalculator:
     package: Package
     model: bytes
-    coefficients: Mapping[bool, Mapping[str, Floats]]
+    coefficients: Mapping[bool, Mapping[str, Floats] | None]
 
     def coef(self, irt_pars: bool) -> Mapping[str, Floats]:
-        return self.coefficients[bool(irt_pars)]
+        if (columns := self.coefficients[bool(irt_pars)]) is None:
+            raise RError("mirt has no IRT parameters for the grsm. Use irt_pars=False.")
+        return columns
 
-    def eap(self, answers: Answers, grid: Grid | None) -> Floats:
-        codes = answers.to_matrix()
-        scores: Floats = self.package.call(
-            "mirt_eap", model=self.model, codes=codes, **_grid_arguments(grid)
+    def scores(self, answers: Answers, group: int, method: str, grid: Grid | None) -> Floats:
+        arguments = {"codes": answers.to_matrix(), "group": group + 1, **_grid_arguments(grid)}
+        return np.asarray(
+            self.package.call("mirt_scores", model=self.model, method=method, **arguments)
         )
-        return scores
+
+    def wle_notes(self) -> list[str]:
+        return []
+
+    def anova(self, smaller: MirtFit, larger: MirtFit) -> Mapping[str, Floats]:
+        assert isinstance(larger.calculator, RCalculator)
+        models = {"smaller": self.model, "larger": larger.calculator.model}
+        return dict(self.package.call("mirt_anova", **models))
 
 
 def _table_columns(table: ParameterTable) -> dict[str, Any]:
-    """Items travel as numbers, so that R never has to make names of the user's text."""
+    """Items and groups travel as numbers, so that R never makes names of the user's text."""
     item = np.zeros(table.value.size + 1)
     item[table.item_rows] = np.arange(len(table.item_rows))[:, None] % len(table.items) + 1
-    columns = {name: getattr(table, name) for name in ("value", "free", "lower", "upper", "tie")}
-    return {"item": item[:-1], "name": [name for _, _, name in table.labels], **columns}
+    numbers = ("value", "free", "lower", "upper", "tie", "prior_1", "prior_2")
+    return {
+        "group": np.arange(table.value.size) // (table.value.size // len(table.groups)) + 1,
+        "item": item[:-1],
+        "name": [name for _, _, name in table.labels],
+        "prior": [str(name) for name in table.prior],
+        **{name: getattr(table, name) for name in numbers},
+    }
+
+
+def _model(problem: Problem) -> dict[str, Any]:
+    """mirt reads the invariance keywords itself, unless it needs the whole table anyway."""
+    table, itemtypes = problem.table, list(problem.itemtypes)
+    use_table = problem.has_pars or bool(table.inestimable)
+    if problem.group_of is not None and any(ITEM_TYPES[name].is_rating_scale for name in itemtypes):
+        if "grsm" in itemtypes:
+            raise RError("multipleGroup loses the grsm's constraints. Use pyirt.multiple_group.")
+        # It loses the rsm's too, but that is a gpcmIRT with the table's constraints.
+        itemtypes, use_table = ["gpcmIRT" if name == "rsm" else name for name in itemtypes], True
+    return {
+        "itemtype": itemtypes,
+        "table": _table_columns(table),
+        "use_table": use_table,
+        "keywords": [word for word in KEYWORDS if word in problem.invariance],
+        "anchors": np.flatnonzero([item in problem.invariance for item in table.items]) + 1,
+    }
 
 
 def _covariance(reply: Mapping[str, Any], table: ParameterTable) -> Floats:
@@ -60,30 +97,36 @@ def _covariance(reply: Mapping[str, Any], table: ParameterTable) -> Floats:
     return matrix
 
 
-def _rows(problem: Problem) -> tuple[Floats, Floats | None]:
-    """mirt counts categories in the data, so any that nobody chose get rows without weight."""
-    sample = problem.sample
+def _rows(problem: Problem) -> dict[str, Floats | Ints | None]:
+    """mirt counts categories in the data, so any that a group lacks get rows without weight."""
+    sample, n_groups = problem.sample, len(problem.table.groups)
     codes, sizes = sample.answers.to_matrix(), [f.n_categories for f in problem.table.families]
-    if np.count_nonzero(sample.tally) == sum(sizes):
-        return codes, None if (sample.weights == 1).all() else sample.weights
-    filler = np.arange(max(sizes))[:, None] % sizes
-    return np.vstack([codes, filler]), np.append(sample.weights, np.zeros(len(filler)))
+    weights = sample.weights
+    groups: Ints = np.zeros(len(codes), np.int64)
+    if problem.group_of is not None:
+        groups = problem.group_of[sample.persons]
+    if np.count_nonzero(problem.seen) < n_groups * sum(sizes):
+        filler = np.arange(max(sizes))[:, None] % sizes
+        codes = np.vstack([codes, *[filler] * n_groups])
+        weights = np.append(weights, np.zeros(n_groups * len(filler)))
+        groups = np.append(groups, np.arange(n_groups).repeat(len(filler)))
+    return {
+        "codes": codes,
+        "weights": None if (weights == 1).all() else weights,
+        "groups": None if problem.group_of is None else groups + 1,
+    }
 
 
 def fit_problem(problem: Problem) -> MirtFit:
     r_package, sample = package("mirt"), problem.sample
-    codes, weights = _rows(problem)
     reply = r_package.call(
         "mirt_fit",
-        codes=codes,
-        itemtype=list(problem.itemtypes),
-        weights=weights,
-        table=_table_columns(problem.table),
-        use_table=problem.has_pars,
+        **_rows(problem),
+        **_model(problem),
+        **_grid_arguments(problem.grid),
         se=bool(problem.se),
         tol=problem.tol,
         max_iter=problem.max_iter,
-        **_grid_arguments(problem.grid),
     )
     table, converged = problem.table.with_values(reply["values"]), bool(reply["converged"][0] == 1)
     return MirtFit(
@@ -121,7 +164,27 @@ def mirt(
 ) -> MirtFit:
     """`pyirt.mirt`, computed by R's mirt. Its conventions hold whatever `compat` says.
 
-    `tol` and `max_iter` are mirt's `TOL` and `NCYCLES`. Below 1e-6, `tol` also selects mirt's
-    Newton-Raphson M-step.
+    `tol` and `max_iter` are mirt's `TOL` and `NCYCLES`. Below 1e-6, `tol` continues the default
+    fit with mirt's Newton-Raphson M-step.
     """
     return fit_problem(specify(**locals()))
+
+
+def multiple_group(
+    data: Any,
+    model: int = 1,
+    group: Any = None,
+    itemtype: str | Sequence[str] | None = None,
+    *,
+    invariance: Sequence[Hashable] = (),
+    **options: Unpack[MirtOptions],
+) -> MirtFit:
+    """`pyirt.multiple_group`, computed by mirt's `multipleGroup`."""
+    return fit_problem(specify_groups(data, model, group, itemtype, invariance, options))
+
+
+def anova(first: MirtFit, second: MirtFit) -> "pd.DataFrame":
+    """`pyirt.anova` of two results of the bridge, computed by mirt."""
+    if not isinstance(getattr(first, "calculator", None), RCalculator):
+        raise ModelError("r_bridge.anova compares results of r_bridge. Use pyirt.anova for others.")
+    return pyirt.anova(first, second)

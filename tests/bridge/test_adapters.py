@@ -86,3 +86,11 @@ def test_cnorm_returns_the_same_kind_of_tables(live_cnorm):
     for table in ("norm_table", "raw_table"):
         pair = (getattr(norms, table)(3.5, reliability=0.9) for norms in (ours, theirs))
         pd.testing.assert_frame_equal(*pair, atol=1e-6)
+
+
+def test_anova_is_mirts(live_mirt):
+    data, tables = responses(categories=3), []
+    for backend in (pyirt, r_bridge):
+        fits = (backend.mirt(data, itemtype=name, tol=1e-9) for name in ("gpcm", "Rasch"))
+        tables.append(backend.anova(*fits))
+    pd.testing.assert_frame_equal(*tables, atol=1e-4)

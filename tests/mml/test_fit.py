@@ -11,7 +11,7 @@ import pyirt
 from pyirt import ConvergenceWarning, DataError, DataWarning, ModelError
 
 import plain
-from support import pars, responses
+from support import pars, prior, responses
 
 close = np.testing.assert_allclose
 
@@ -151,7 +151,16 @@ def _unlinked():
         (np.ones((50, 4)), {}, "Too little data: 0 of 4 items"),
         (responses(items=2), {}, "not identified: it has 4 free parameters"),
         (_unlinked(), {}, "not identified: nobody answered both one of 'item 0'"),
-        (responses().assign(x=[0, 1, 2] * 100), {}, "'x' has the codes 0, 1, 2"),
+        (responses().assign(x=[0, 1, 2] * 100), {"itemtype": "2PL"}, "'x' has 3 different codes"),
+        (responses(categories=3).assign(x=[0, 1] * 150), {"itemtype": "rsm"}, "same number of"),
+        (responses(categories=3), {"pars": pars(("item 0", "d2", 9))}, "intercepts falling"),
+        (
+            responses(categories=3).assign(x=[3] + [0, 1, 2] * 99 + [0, 1]),
+            {"freq_weights": [0] + [1] * 299},
+            "'x' is not estimable",
+        ),
+        (responses(), {"pars": prior("item 0", "d", "expbeta", 5, 17)}, "cannot have the prior"),
+        (responses(), {"pars": prior("item 0", "d", "norm", 0, -1)}, "positive SD"),
         (responses(), {"itemtype": "2pl"}, "Use one of 'Rasch', '2PL'"),
         (responses(), {"itemtype": ["2PL"] * 3}, "needs one value, or 8"),
         (responses(), {"model": 2}, "model=2"),

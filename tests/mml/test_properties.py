@@ -14,13 +14,20 @@ pytestmark = pytest.mark.filterwarnings("ignore::pyirt.DataWarning")
 close = np.testing.assert_allclose
 
 
+def logistic_studies(fitted=True):
+    """Those that `plain` has the formula for."""
+    studies = mirt_studies(fitted, ("2PL", "Rasch"), most_groups=1)
+    return studies.filter(lambda study: study.data.nunique().max() == 2)
+
+
 def weights_of(study):
     weights = study.options.get("freq_weights", study.options.get("survey_weights"))
     return np.ones(len(study.data)) if weights is None else weights
 
 
 def fit(study, data=None, **options):
-    return pyirt.mirt(study.data if data is None else data, **study.options | options, tol=1e-9)
+    call = pyirt.multiple_group if "group" in study.options else pyirt.mirt
+    return call(study.data if data is None else data, **study.options | {"tol": 1e-9} | options)
 
 
 def plain_loglik(study, result):
@@ -28,7 +35,7 @@ def plain_loglik(study, result):
     return lambda values: weights_of(study) @ plain.person_logliks(data, *plain.model_of(values))
 
 
-@given(mirt_studies(fitted=False))
+@given(logistic_studies(fitted=False))
 def test_the_likelihood_and_scores_are_those_of_the_formula(study):
     result = fit(study)
     close(result.loglik, plain_loglik(study, result)(result.table.value), atol=1e-6, rtol=0)
@@ -37,7 +44,7 @@ def test_the_likelihood_and_scores_are_those_of_the_formula(study):
     close(result.fscores().loc[data.index], expected, atol=1e-7, rtol=0)
 
 
-@given(mirt_studies())
+@given(logistic_studies())
 def test_the_gradient_is_zero_at_the_optimum(study):
     result = fit(study)
     table = result.table
@@ -48,31 +55,37 @@ def test_the_gradient_is_zero_at_the_optimum(study):
 
 @given(mirt_studies())
 def test_the_default_stops_at_the_optimum(study):
-    close(pyirt.mirt(study.data, **study.options).table.value, fit(study).table.value, atol=3e-5)
+    close(fit(study, tol=None).table.value, fit(study).table.value, atol=3e-5)
 
 
 @given(mirt_studies(), st.randoms(use_true_random=True))
 def test_the_order_of_persons_and_items_does_not_matter(study, random):
     rows, columns = (random.sample(range(n), n) for n in study.data.shape)
-    weights = {name: w[rows] for name, w in study.options.items() if isinstance(w, np.ndarray)}
-    first, second = fit(study), fit(study, study.data.iloc[rows, columns], **weights)
-    close(second.coef().loc[study.data.columns], first.coef(), atol=1e-6)
+    options = {name: w[rows] for name, w in study.options.items() if isinstance(w, np.ndarray)}
+    if isinstance(study.options["itemtype"], list):
+        options["itemtype"] = [study.options["itemtype"][column] for column in columns]
+    first, second = fit(study), fit(study, study.data.iloc[rows, columns], **options)
+    close(second.loglik, first.loglik, atol=1e-6)
+    if study.options["itemtype"] not in ("rsm", "grsm"):  # whose first item sets the origin of c
+        close(second.coef().loc[first.coef().index, first.coef().columns], first.coef(), atol=1e-6)
     close(second.fscores().sort_index(), first.fscores(), atol=1e-6)
 
 
 @given(mirt_studies())
 def test_frequency_weights_are_repeated_rows(study):
-    counts = np.arange(len(study.data)) % 4
-    options = {"survey_weights": None, "se": True}
-    weighted = fit(study, freq_weights=counts, **options)
-    repeated = fit(
-        study, study.data.loc[study.data.index.repeat(counts)], freq_weights=None, **options
-    )
+    counts = 1 + np.arange(len(study.data)) % 3
+    counts[20::7] = 0
+    rows = np.arange(counts.size).repeat(counts)
+    options = {"survey_weights": None, "freq_weights": None, "se": True}
+    weighted = fit(study, **options | {"freq_weights": counts})
+    if "group" in study.options:
+        options["group"] = study.options["group"][rows]
+    repeated = fit(study, study.data.iloc[rows], **options)
     close([weighted.loglik, weighted.bic], [repeated.loglik, repeated.bic], atol=1e-6)
     close(weighted.parameters[["value", "se"]], repeated.parameters[["value", "se"]], atol=1e-5)
 
 
-@given(mirt_studies())
+@given(logistic_studies())
 def test_reversing_an_item_negates_its_parameters(study):
     item = study.data.columns[-1]
     first = fit(study, itemtype="2PL")

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
+from scipy import special
 
 import pyirt
 from pyirt import DataError, DataWarning
@@ -78,3 +79,58 @@ def test_a_wide_ability_distribution_keeps_its_tails():
     expected = plain.eap(data, *plain.model_of(fit.table.value))
     for row in range(0, 200, 5):
         np.testing.assert_allclose(fit.fscores(data=data.iloc[[row]]), expected[[row]], atol=1e-8)
+
+
+def direct_equation(method, fit, answers):
+    """The estimating function of one person under the 4PL, from its formula."""
+    a, d, g, u = fit.coef().to_numpy()[~np.isnan(answers)].T
+    x = answers[~np.isnan(answers)]
+
+    def equation(theta):
+        knows = special.expit(a * theta + d)
+        p = g + (u - g) * knows
+        first = (u - g) * a * knows * (1 - knows)
+        weights = first / (p * (1 - p))
+        warm = (weights @ (first * a * (1 - 2 * knows))) / (2 * weights @ first)
+        return weights @ (x - p) + {"ML": 0, "MAP": -theta, "WLE": warm}[method]
+
+    return equation
+
+
+@pytest.mark.parametrize("itemtype", ["2PL", "3PL"])
+@pytest.mark.parametrize("method", ["MAP", "ML", "WLE"])
+def test_modal_scores_solve_their_equations(method, itemtype):
+    data = responses(2000, 12, slope=1.8, slope_spread=0.5, guessing=0.2, missing="random")
+    fit = pyirt.mirt(data, itemtype=itemtype)
+    scores = fit.fscores(method).head(60)
+    for answers, (score, error) in zip(data.to_numpy(), scores.to_numpy(), strict=False):
+        equation = direct_equation(method, fit, answers)
+        if np.isinf(score):
+            assert method == "ML"
+            assert equation(np.clip(score, -6, 6)) * score > 0
+        else:
+            slope = (equation(score + 1e-5) - equation(score - 1e-5)) / 2e-5
+            assert abs(equation(score) / slope) < 1e-7
+            assert error == pytest.approx((-slope) ** -0.5, rel=1e-5)
+    assert bool(scores.attrs["notes"]) == (method == "WLE" and itemtype == "3PL")
+
+
+def test_an_ml_score_is_infinite_exactly_when_the_likelihood_has_no_peak():
+    fit = pyirt.mirt(responses(2000, 5, reversed_items=1))
+    patterns = [[0, 1, 1, 1, np.nan], [1, 0, 0, 0, 0], [1, 1, 1, 1, 1]]
+    scores = fit.fscores("ML", np.array(patterns))
+    assert scores.F1.tolist()[:2] == [np.inf, -np.inf]
+    assert scores.SE_F1.isna().tolist() == [True, True, False]
+
+
+def test_the_higher_of_two_peaks_is_found():
+    rows = [
+        (f"item {n}", name, value) for n in range(8) for name, value in (("a1", 3.0), ("g", 0.2))
+    ]
+    rows += [(f"item {n}", "d", 3.0 if n < 2 else -4.5) for n in range(8)]
+    fit = pyirt.mirt(responses(), itemtype="3PL", pars=pars(*rows), max_iter=0)
+    answers, theta = np.array([0, 1, 1, 1, 1, 1, 1, 1.0]), np.linspace(-4, 4, 801)
+    values = np.array([direct_equation("MAP", fit, answers)(t) for t in theta])
+    assert np.count_nonzero(np.diff(np.sign(values)) < 0) == 2
+    found = fit.fscores("MAP", answers[None]).F1.item()
+    assert found == pytest.approx(theta[np.cumsum(values).argmax()], abs=0.02)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.special import log_expit
 
 import pyirt
 import r_bridge
@@ -46,7 +47,11 @@ def assert_better_than_mirt(study, known, margin):
 
 
 def test_mirt_loses_digits_on_very_unlikely_answers(live_mirt):
-    study = ItemRecipe(69, 75, slope=2.5, slope_spread=0.5, seed=69).for_mirt("2PL", False)
+    data, random = ItemRecipe(40, 20).for_mirt("2PL").data, np.random.default_rng(0)
+    table = pyirt.mirt(data, max_iter=0).parameters
+    table.loc[1, "value"] = 22.0  # an item that nobody should fail
+    table.loc[table.name == "a1", "value"] = random.uniform(0.5, 2, 20)
+    study = validation.MirtStudy("unlikely", data, {"pars": table, "max_iter": 0})
     assert_cites(validation.check(study), Known.MIRT_SUBTRACTS)
     fits = [b.mirt(study.data, compat=True, **study.options) for b in (pyirt, r_bridge)]
     model = plain.model_of(fits[0].table.value)
@@ -62,6 +67,28 @@ def test_mirts_errors_shrink_with_the_scale_of_survey_weights(live_mirt):
     unweighted = r_bridge.mirt(data, se=True).parameters.se
     ours, theirs = ((fit.parameters.se / unweighted).median() for fit in fits)
     assert (ours, theirs) == pytest.approx((1, 0.1), rel=0.1)
+
+
+def test_mirt_stops_beside_the_optimum_of_gpcmirt_items(live_mirt):
+    study = ItemRecipe(200, 5, categories=3).for_mirt("gpcmIRT")
+    assert_cites(validation.check(study), Known.MIRT_DIFFERENCES)
+    # The same model in the other parameterisation, which mirt does converge on.
+    expected = r_bridge.mirt(study.data, itemtype="gpcm", tol=1e-9).coef(irt_pars=True).to_numpy()
+    fits = (b.mirt(study.data, itemtype="gpcmIRT", tol=1e-6) for b in (pyirt, r_bridge))
+    ours, theirs = (np.abs(fit.coef().to_numpy()[:, :3] - expected).max() for fit in fits)
+    assert ours < 3e-6 < 1e-5 < theirs
+
+
+def test_mirts_ml_score_misses_a_finite_peak(live_mirt):
+    data = ItemRecipe(500, 5, reversed_items=1).for_mirt("2PL").data
+    data.iloc[0] = 1
+    assert_cites(validation.check(validation.MirtStudy("all ones", data)), Known.MIRT_SCORE_SEARCH)
+    fits = [b.mirt(data) for b in (pyirt, r_bridge)]
+    ours, theirs = (fit.fscores("ML", data.head(1)).F1.item() for fit in fits)
+    slopes, intercepts, *_ = plain.model_of(fits[0].table.value)
+    theta = np.linspace(-30, 30, 60001)
+    peak = theta[log_expit(np.outer(theta, slopes) + intercepts).sum(axis=1).argmax()]
+    assert (ours, theirs) == (pytest.approx(peak, abs=1e-3), np.inf)
 
 
 def test_the_bic_of_weighted_rows_is_that_of_repeated_rows(live_psychotools):

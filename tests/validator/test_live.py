@@ -1,6 +1,7 @@
 """pyirt against live R, on random studies and on real data."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 
@@ -55,6 +56,29 @@ def test_sat12(live_mirt, itemtype):
     report = validation.check(MirtStudy("SAT12", scored, {"itemtype": itemtype}))
     assert report.ok, report
     assert_agrees_throughout(MirtStudy("SAT12", scored.fillna(0), {"itemtype": itemtype}))
+
+
+@pytest.mark.parametrize("itemtype", ["Rasch", "graded", "gpcm", "nominal", "grsm"])
+def test_science(new_mirt, itemtype):
+    report = validation.check(
+        MirtStudy("Science", r_bridge.dataset("mirt", "Science"), {"itemtype": itemtype})
+    )
+    assert report.ok, report
+    assert {row.verdict for row in report.rows if row.layer < 3} == {"agree"}
+
+
+def test_timss_with_weights_and_groups(new_mirt, shared_file):
+    table = pd.read_csv(shared_file("timss2019_turkiye.csv")).dropna(subset="ITSEX")
+    invariance = ["slopes", "intercepts", "free_means", "free_var"]
+    options = {"itemtype": "gpcm", "survey_weights": table.HOUWGT, "group": table.ITSEX}
+    study = MirtStudy("TIMSS", table.iloc[:, -5:], options | {"invariance": invariance})
+    assert (report := validation.check(study)).ok, report
+
+
+def test_nhanes(new_mirt, shared_file):
+    path = shared_file("nhanes_phq9.csv")
+    data = pyirt.read_responses(path, items=["DPQ010:DPQ090"], missing=[7, 9])
+    assert (report := validation.check(MirtStudy("PHQ-9", data))).ok, report
 
 
 def test_math_exam(live_psychotools):

@@ -1,0 +1,125 @@
+"""mirt's default model for given item types, as a parameter table at start values."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from pyirt.data.sample import Sample
+from pyirt.errors import ModelError, listing
+from pyirt.items import ITEM_TYPES
+from pyirt.items.family import Family, ItemBank
+from pyirt.mml.table import LATENT_NAMES, SMALLEST_VARIANCE, ParameterTable
+from pyirt.numerics.arrays import Floats, Ints
+
+
+def _families(
+    items: Sequence[Hashable], itemtypes: Sequence[str], tally: Floats
+) -> tuple[Family, ...]:
+    kinds = list(zip(itemtypes, np.count_nonzero(tally, axis=1).tolist(), strict=True))
+    family_of = {}
+    for itemtype, size in dict.fromkeys(kinds):
+        if (family := ITEM_TYPES[itemtype].family(size)) is None:
+            raise ModelError(
+                f"Item {items[kinds.index((itemtype, size))]!r} has {size} different codes, but "
+                f"the {itemtype} needs two. Use a type such as 'graded', recode the item, or "
+                "declare its missing codes with Responses(data, missing=[...])."
+            )
+        family_of[itemtype, size] = family
+    return tuple(family_of[kind] for kind in kinds)
+
+
+def _blank_table(
+    groups: tuple[Hashable, ...], items: tuple[Hashable, ...], families: tuple[Family, ...]
+) -> ParameterTable:
+    bank = ItemBank(families * len(groups))
+    exists = np.zeros((bank.n_items, bank.n_parameters), bool)
+    for family, slots in bank.batches.items():
+        exists[slots, : len(family.names)] = True
+    per_group = int(exists[: len(items)].sum()) + len(LATENT_NAMES)
+    rows = np.arange(per_group * len(groups)).reshape(len(groups), per_group)
+    item_rows = np.full(exists.shape, -1)
+    item_rows[exists] = rows[:, : -len(LATENT_NAMES)].ravel()
+    return ParameterTable(
+        groups,
+        items,
+        families,
+        bank,
+        item_rows,
+        latent_rows=rows[:, -len(LATENT_NAMES) :],
+        value=np.zeros(rows.size),
+        free=np.ones(rows.size, bool),
+        lower=np.full(rows.size, -np.inf),
+        upper=np.full(rows.size, np.inf),
+        tie=np.zeros(rows.size, np.int64),
+        prior=np.full(rows.size, "none", object),
+        prior_1=np.full(rows.size, np.nan),
+        prior_2=np.full(rows.size, np.nan),
+    )
+
+
+def _share_thresholds(table: ParameterTable, items: Ints, itemtype: str) -> None:
+    """Tie the b of a rating scale within each group, and start each c at its item's offset."""
+    sizes = {table.families[item].n_categories: table.items[item] for item in items}
+    if len(sizes) > 1:
+        raise ModelError(
+            f"The {itemtype} needs items with the same number of categories, but "
+            f"{listing(sizes.values())} show {listing(sizes)}. Use 'gpcm' or 'graded'."
+        )
+    n_steps = next(iter(sizes)) - 1
+    for rows in table.item_rows.reshape(len(table.groups), len(table.items), -1)[:, items]:
+        thresholds, offsets = rows[:, 1 : 1 + n_steps], rows[:, 1 + n_steps]
+        levels = table.value[thresholds].mean(axis=1)
+        table.value[offsets] = (levels - levels[0]) * (-1 if itemtype == "rsm" else 1)
+        table.value[thresholds] = table.value[thresholds].mean(axis=0) + levels[0] - levels.mean()
+        table.tie[thresholds] = table.tie.max() + 1 + np.arange(n_steps)
+        table.free[offsets[0]] = False
+
+
+def default_table(
+    groups: tuple[Hashable, ...],
+    items: tuple[Hashable, ...],
+    itemtypes: Sequence[str],
+    tally: Floats,
+) -> ParameterTable:
+    """Each group has its own parameters. Start values come from the (items, categories) tally."""
+    table = _blank_table(groups, items, _families(items, itemtypes, tally))
+    shares, types = tally / tally.sum(axis=1, keepdims=True), np.array(itemtypes)
+    distinct = dict.fromkeys(itemtypes)
+    for family, slots in table.bank.batches.items():
+        rows, of_slots = table.item_rows[slots, : len(family.names)], slots % len(items)
+        table.value[rows] = family.start(shares[of_slots, : family.n_categories], 1.0)
+        for name in family.probabilities:
+            bounded = rows[:, family.names.index(name)]
+            table.lower[bounded], table.upper[bounded] = 0.0, 1.0
+        for itemtype in distinct:
+            for name, value in ITEM_TYPES[itemtype].fixed.items():
+                if name in family.names:
+                    fixed = rows[types[of_slots] == itemtype, family.names.index(name)]
+                    table.value[fixed], table.free[fixed] = value, False
+    for itemtype in distinct:
+        if ITEM_TYPES[itemtype].is_rating_scale:
+            _share_thresholds(table, np.flatnonzero(types == itemtype), itemtype)
+
+    variances = table.latent_rows[:, 1]
+    table.value[variances], table.lower[variances] = 1.0, SMALLEST_VARIANCE
+    table.free[table.latent_rows] = False, all("a1" in ITEM_TYPES[name].fixed for name in distinct)
+    return table
+
+
+def with_reversed_steps(
+    table: ParameterTable, itemtypes: Sequence[str], sample: Sample
+) -> ParameterTable:
+    """Start a gpcmIRT item that runs against the rest at a negative slope.
+
+    It could not get there from a positive one: on the way its locations pass through infinity.
+    """
+    answers, tally = sample.answers, sample.tally
+    points = np.arange(tally.shape[1])
+    centred = points - (tally @ points / np.maximum(tally.sum(axis=1), 1e-300))[:, None]
+    by_total = answers.tally(points.size, sample.weights * answers.sum_by_person(centred))
+    with_rest = ((by_total - tally * centred) * centred).sum(axis=1)
+    is_reversed = (with_rest < 0) & (np.array(itemtypes) == "gpcmIRT")
+    rows = table.item_rows[np.tile(is_reversed, len(table.groups))]
+    value = table.value.copy()
+    value[rows[rows >= 0]] *= -1
+    return table.with_values(value)

@@ -1,0 +1,113 @@
+"""Invariance keywords and anchor items as edits of the table, and what they identify."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pyirt.errors import ModelError, listing
+from pyirt.mml.table import ParameterTable
+from pyirt.numerics.arrays import Bools
+
+KEYWORDS = ("slopes", "intercepts", "free_means", "free_var")
+
+
+def with_invariance(
+    table: ParameterTable, invariance: Sequence[Hashable], left_out: Sequence[Hashable]
+) -> ParameterTable:
+    """As in mirt, "intercepts" ties all but slopes and asymptotes; an item's name ties it all."""
+    known = {*KEYWORDS, *table.items, *left_out}
+    if unknown := [word for word in invariance if word not in known]:
+        raise ModelError(
+            f"invariance has {listing(unknown)}, which is neither an item nor one of "
+            f"{listing(KEYWORDS)}."
+        )
+    n_groups, n_items = len(table.groups), len(table.items)
+    rows = table.item_rows.reshape(n_groups, n_items, -1)
+    shared = np.zeros(rows.shape[1:], bool)
+    shared[:, 0] = "slopes" in invariance
+    shared[:, 1:] = ("intercepts" in invariance) & ~table.is_probability[rows[0, :, 1:]]
+    shared[[item in invariance for item in table.items]] = True
+    shared &= (rows[0] >= 0) & table.free[rows[0]]
+
+    free, tie = table.free.copy(), table.tie.copy()
+    across = rows[:, shared]  # (groups, shared parameters)
+    numbers = np.where(tie[across[0]] > 0, tie[across[0]], tie.max() + 1 + np.arange(shared.sum()))
+    # A rating scale's thresholds are tied within each group already, and move together.
+    renumbered = np.arange(tie.max() + 1)
+    renumbered[tie[across]] = numbers
+    tie = np.where(tie > 0, renumbered[tie], 0)
+    tie[across] = numbers
+    free[table.latent_rows[1:]] |= np.array(["free_means" in invariance, "free_var" in invariance])
+    return replace(table, free=free, tie=tie)
+
+
+def without_unseen(table: ParameterTable, seen: Bools) -> ParameterTable:
+    """Mark the parameters that a group would have to determine for an item that it never saw.
+
+    `seen` is (slots, categories): whether anyone gave that answer.
+    """
+    sizes = [family.n_categories for family in table.families] * len(table.groups)
+    complete, rows = seen.sum(axis=1) == sizes, table.item_rows
+    if complete.all():
+        return table
+    ties = np.append(table.tie, 0)[rows]
+    borrowed = (ties > 0) & np.isin(ties, ties[complete])
+    alone = np.append(table.free & (table.prior == "none"), False)[rows] & ~borrowed
+    if (drifts := seen.any(axis=1) & ~complete & alone[:, 1:].any(axis=1)).any():
+        group, item = divmod(int(drifts.argmax()), len(table.items))
+        raise ModelError(
+            f"Item {table.items[item]!r} is not estimable in group {table.groups[group]!r}, where "
+            "nobody with a weight chose one of its categories. Merge that category with a "
+            "neighbour, drop rows of weight 0, or share the item between groups with invariance."
+        )
+    lost = rows[alone & ~seen.any(axis=1, keepdims=True)]
+    free, tie = table.free.copy(), table.tie.copy()
+    free[lost], tie[lost] = False, 0
+    return replace(table, free=free, tie=tie, inestimable=tuple(lost.tolist()))
+
+
+def require_anchored(table: ParameterTable, answered: Bools) -> None:
+    """A free mean needs an intercept that is fixed, or tied to a group whose mean is settled; a
+    free variance needs such a slope. `answered` says which slots have answers.
+    """
+    rows = table.item_rows.reshape(len(table.groups), len(table.items), -1)
+    answered = answered.reshape(*rows.shape[:2], 1)
+    locates = np.zeros(table.value.size + 1, bool)
+    for family, slots in table.bank.batches.items():
+        columns = [n for n, name in enumerate(family.names) if name[0] in "db"]
+        locates[table.item_rows[slots][:, columns]] = True
+    anchors = {
+        "mean": ("intercepts", locates[rows] & answered),
+        "variance": ("slopes", (np.arange(rows.shape[2]) == 0) & answered),
+    }
+    for latent, (moment, (keyword, can_anchor)) in zip(
+        table.latent_rows.T, anchors.items(), strict=True
+    ):
+        if not table.free[latent].any():
+            continue
+        candidates = [of_group[chosen] for of_group, chosen in zip(rows, can_anchor, strict=True)]
+        ties = [
+            set(table.tie[[*those, row]].tolist()) - {0}
+            for those, row in zip(candidates, latent, strict=True)
+        ]
+        waiting = {
+            group
+            for group, those in enumerate(candidates)
+            if table.free[latent[group]] and table.free[those].all()
+        }
+        reached = set().union(*(ties[group] for group in range(len(ties)) if group not in waiting))
+        while linked := {group for group in waiting if ties[group] & reached}:
+            waiting -= linked
+            reached = reached.union(*(ties[group] for group in linked))
+        if waiting and len(table.groups) == 1:
+            raise ModelError(
+                f"The model is not identified: the latent {moment} is free. Fix it, or one of "
+                f"the {keyword}."
+            )
+        if waiting:
+            raise ModelError(
+                f"The model is not identified: the latent {moment} of group "
+                f"{listing(table.groups[group] for group in sorted(waiting))} is free, and nothing "
+                f"links it to the others. Add {keyword!r} or anchor items to invariance."
+            )

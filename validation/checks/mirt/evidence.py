@@ -1,0 +1,152 @@
+"""The evidence on which a difference from mirt counts as known."""
+
+from typing import Any
+
+import numpy as np
+
+import pyirt
+from pyirt.mml.grid import MIRT_LIMITS
+from pyirt.mml.problem import MIRT_FIT_NODES
+from pyirt.numerics.arrays import Floats
+from validation.checks.mirt.fits import NOT_CONVERGED, TIGHT_TOL, Fits, Nodes, observe
+from validation.known import Known
+from validation.reference import Answer, UnansweredError
+from validation.tolerances import Tolerance
+
+DEFAULTS = {
+    "log-likelihood": Tolerance.MIRT_LOGLIK,
+    "estimates": Tolerance.MIRT_ESTIMATES,
+    "EAP scores": Tolerance.MIRT_ESTIMATES,
+}
+
+
+def _groups(fit: pyirt.MirtFit) -> Any:
+    """The group of each person in the sample."""
+    group_of, persons = fit.problem.group_of, fit.problem.sample.persons
+    return np.zeros(persons.size, np.int64) if group_of is None else group_of[persons]
+
+
+def lost_digits(fit: pyirt.MirtFit, gap: float) -> Known | None:
+    """A probability P found by subtraction has a relative error of about eps / P."""
+    if gap > Tolerance.R_ITERATES.absolute:
+        return None
+    table, sample = fit.table, fit.problem.sample
+    scores, errors = fit.fscores().to_numpy()[sample.persons].T
+    answers, least = sample.answers, 1.0
+    person_of = np.repeat(np.arange(answers.n_persons), answers.counts)
+    slots = _groups(fit)[person_of] * len(table.items) + answers.items
+    for theta in (scores - errors, scores + errors):
+        curves = table.bank.curves(table.value[table.item_rows], theta[None]).probabilities
+        least = min(least, curves[slots, answers.codes, person_of].min())
+    return Known.MIRT_SUBTRACTS if gap <= np.finfo(float).eps / least else None
+
+
+def _may_weight_by_answers(fits: Fits) -> bool:
+    answers = fits.problem.sample.answers
+    return (
+        fits.reference.label == "mirt 1.41"
+        and bool(fits.table.free[fits.table.latent_rows].any())
+        and bool(answers.counts.min() < answers.n_items)
+    )
+
+
+def _fixing_latent(fits: Fits, ours: Answer) -> Any:
+    pars = fits.pars(ours["estimates"])
+    pars.loc[fits.table.latent_rows.ravel(), ["free", "tie"]] = False, 0
+    return pars
+
+
+def _solves_its_update(fits: Fits, values: Floats, weights: Floats, nodes: Nodes) -> bool:
+    """Whether the free latent parameters are the posterior moments under these weights."""
+    table, fit = fits.table, fits.at(values)
+    nodes = nodes or {"quadpts": MIRT_FIT_NODES, "theta_lim": MIRT_LIMITS}
+    scores, errors = fit.fscores(**nodes).to_numpy()[fits.problem.sample.persons].T
+    groups, latent = _groups(fit), values[table.latent_rows]
+    moments = scores, (scores - latent[groups, 0]) ** 2 + errors**2
+    updated = np.array([np.bincount(groups, weights * moment) for moment in moments])
+    updated = np.maximum((updated / np.bincount(groups, weights)).T, table.lower[table.latent_rows])
+    free = table.free[table.latent_rows]
+    return Tolerance.TIGHT_ESTIMATES.holds(updated[free], latent[free])
+
+
+def _weights_by_answers(fits: Fits, topic: str, ours: Answer, theirs: Answer, nodes: Nodes) -> bool:
+    """Each side's latent parameters solve its own equations, and the items follow from ours."""
+    weights, counts = fits.problem.sample.weights, fits.problem.sample.answers.counts
+    if not (
+        _may_weight_by_answers(fits)
+        and _solves_its_update(fits, theirs["estimates"], weights * counts, nodes)
+        and _solves_its_update(fits, ours["estimates"], weights, nodes)
+    ):
+        return False
+    given = fits.ask(
+        f"{topic}, given our latent", pars=_fixing_latent(fits, ours), **fits.r_tight, **nodes
+    )
+    tolerance = Tolerance.MIRT_ESTIMATES if fits.is_noisy else Tolerance.TIGHT_ESTIMATES
+    return tolerance.holds(ours["estimates"], given["estimates"])
+
+
+def _stops_beside_the_peak(fits: Fits) -> bool:
+    """Started at our optimum, mirt stays, or moves to where its own likelihood is lower."""
+    if Tolerance.TIGHT_ESTIMATES.holds(
+        fits.our_accurate["estimates"], fits.their_accurate()["estimates"]
+    ):
+        return True
+    pars = fits.pars(fits.our_accurate["estimates"])
+    at_ours = fits.ask("accurate, at our estimates", pars=pars, max_iter=0, **fits.fine_grid)
+    return bool(at_ours["log-likelihood"] > fits.their_accurate()["log-likelihood"])
+
+
+def why_optima_differ(
+    fits: Fits, topic: str, ours: Answer, theirs: Answer, nodes: Nodes
+) -> Known | None:
+    if _weights_by_answers(fits, topic, ours, theirs, nodes):
+        return Known.MIRT_VARIANCE_WEIGHTS
+    is_near = Tolerance.MIRT_ESTIMATES.holds(ours["estimates"], theirs["estimates"])
+    if fits.is_noisy and is_near and _stops_beside_the_peak(fits):
+        return Known.MIRT_DIFFERENCES
+    return None
+
+
+def why_errors_differ(fits: Fits, topic: str, ours: Answer, nodes: Nodes) -> Known | None:
+    if not _may_weight_by_answers(fits):
+        return None
+    options = {"pars": _fixing_latent(fits, ours), "se": True, **nodes}
+    given = observe(fits.fit(pyirt, compat=True, tol=TIGHT_TOL, **options))
+    theirs = fits.ask(f"{topic}, errors given our latent", **options, **fits.r_tight)
+    agree = Tolerance.TIGHT_SE.holds(given["standard errors"], theirs["standard errors"])
+    return Known.MIRT_VARIANCE_WEIGHTS if agree else None
+
+
+def why_defaults_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | None:
+    def is_ours(answer: Answer) -> bool:
+        return all(Tolerance.DEFAULT_TO_OPTIMUM.holds(ours[q], answer[q]) for q in DEFAULTS)
+
+    def excess(first: Answer, second: Answer) -> float:
+        gaps = (tolerance.worst(first[q], second[q]) for q, tolerance in DEFAULTS.items())
+        return max(gap / allowed for gap, allowed in gaps)
+
+    if not is_ours(fits.our_accurate):
+        return None
+    accurate = fits.their_accurate()
+    if not is_ours(accurate):
+        known = why_optima_differ(fits, "accurate", fits.our_accurate, accurate, fits.fine_grid)
+        if not known and not accurate["converged"]:
+            raise UnansweredError(NOT_CONVERGED)
+        if known != Known.MIRT_DIFFERENCES:
+            return known
+    if fits.height(observe(fits.at(theirs["estimates"]))) > fits.height(observe(fits.default)):
+        return None  # mirt has found a higher peak
+    tight = fits.facing(ours, fits.their_tight())
+    stops_early = excess(theirs, tight) > excess(tight, accurate)
+    return Known.MIRT_STOPS_EARLY if stops_early else Known.MIRT_GRID
+
+
+def why_default_errors_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | None:
+    """Each side's errors must be what pyirt finds at its estimates, by its convention."""
+    for side, compat in ((ours, False), (theirs, True)):
+        again = fits.at(side["estimates"], se=True, compat=compat).parameters["se"]
+        if not Tolerance.TIGHT_SE.holds(again, side["standard errors"]):
+            return why_errors_differ(fits, "defaults", ours, {}) if compat else None
+    if fits.problem.is_survey:
+        return Known.MIRT_SURVEY_ERRORS
+    return why_defaults_differ(fits, ours, theirs)

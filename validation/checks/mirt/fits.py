@@ -1,0 +1,133 @@
+"""The fits of one study that a check needs, from both sides, each made once."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+import pyirt
+from pyirt.data.responses import as_responses
+from pyirt.data.variables import categorical
+from pyirt.errors import ModelError, listing
+from pyirt.mml.free import FreeParameters
+from pyirt.mml.grid import MOST_NODES
+from pyirt.mml.problem import MIRT_FIT_NODES
+from pyirt.numerics.arrays import Floats
+from validation.reference import Answer, Reference, UnansweredError
+from validation.studies import MirtStudy
+
+TIGHT_TOL = 1e-9
+_R_CYCLES = 400
+NOT_CONVERGED = f"mirt did not converge in {_R_CYCLES} cycles"
+# For these, mirt's steps are noise below this size, and a smaller tolerance only costs time.
+_NOISY_TYPES, _NOISY_TOL = {"gpcmIRT", "rsm"}, 1e-6
+_MOST_SCORED = 100  # persons, evenly spread over the rows
+_SET_BY_THE_CHECK = ("se", "compat", "quadpts", "theta_lim", "tol", "max_iter")
+
+Nodes = dict[str, Any]  # quadpts and theta_lim; empty for mirt's own grid
+
+
+def _unit(fit: pyirt.MirtFit) -> float:
+    """Log-likelihoods are per unit of mean weight, so that one tolerance suits any weights."""
+    return max(float(fit.problem.sample.weights.mean()), 1.0)
+
+
+def observe(fit: pyirt.MirtFit, **nodes: Any) -> Answer:
+    problem, unit = fit.problem, _unit(fit)
+    rows = np.unique(np.linspace(0, problem.responses.shape[0] - 1, _MOST_SCORED).astype(int))
+    if problem.group_of is not None:
+        nodes = nodes | {"group": categorical(problem.group_of[rows], fit.table.groups)}
+    forms = [False] if "grsm" in problem.itemtypes else [False, True]
+    tables = [fit.coef(irt_pars).sort_index(axis="columns").to_numpy() for irt_pars in forms]
+    answer = {
+        "log-likelihood": fit.loglik / unit,
+        "parameter count": fit.npar,
+        "AIC and BIC": np.array([fit.aic, fit.bic]) / unit,
+        "estimates": fit.table.value,
+        "coefficients": np.hstack(tables),
+        "EAP scores": fit.fscores(data=problem.responses.to_frame(rows), **nodes).to_numpy(),
+        "converged": fit.converged,
+    }
+    if fit.covariance is not None:
+        answer["standard errors"] = fit.parameters["se"].to_numpy()
+    return answer
+
+
+def finite(fit: pyirt.MirtFit) -> pyirt.MirtFit:
+    if FreeParameters(fit.table).has_run_away:
+        raise UnansweredError("the likelihood has no finite optimum")
+    return fit
+
+
+class Fits:
+    def __init__(self, study: MirtStudy, reference: Reference) -> None:
+        if fixed_here := [name for name in _SET_BY_THE_CHECK if study.options.get(name)]:
+            raise ModelError(f"A check sets {listing(fixed_here)} itself. Leave it out of options.")
+        self._data, self._options = as_responses(study.data), study.options
+        self.reference = reference
+        self.default = self.fit(pyirt)
+        self.problem, self.table = self.default.problem, self.default.table
+        self.is_noisy = bool(_NOISY_TYPES.intersection(self.problem.itemtypes))
+        self.r_tight = {"tol": _NOISY_TOL if self.is_noisy else TIGHT_TOL, "max_iter": _R_CYCLES}
+
+    def fit(self, backend: pyirt.Backend, **options: Any) -> pyirt.MirtFit:
+        call = backend.multiple_group if "group" in self._options else backend.mirt
+        return call(self._data, **(self._options | options))
+
+    def pars(self, values: Floats) -> Any:
+        return self.table.with_values(values).to_frame()
+
+    def at(self, values: Floats, **options: Any) -> pyirt.MirtFit:
+        """pyirt's model, evaluated at these values."""
+        return self.fit(pyirt, pars=self.pars(values), max_iter=0, **options)
+
+    def ask(self, topic: str, **options: Any) -> Answer:
+        """R's fit. A topic must always come with the same options."""
+        nodes = {name: options[name] for name in ("quadpts", "theta_lim") if name in options}
+        return self.reference.ask(topic, lambda r: observe(self.fit(r, **options), **nodes))
+
+    @functools.cached_property
+    def our_accurate(self) -> Answer:
+        # mirt has no counterpart to the default standard errors under survey weights.
+        return observe(finite(self.fit(pyirt, se=not self.problem.is_survey, tol=TIGHT_TOL)))
+
+    def their_tight(self) -> Answer:
+        return self.ask("tight", se=True, **self.r_tight)
+
+    def their_accurate(self) -> Answer:
+        """Started at our optimum, because EM on so fine a grid is slow. It must stay there."""
+        pars, se = self.pars(self.our_accurate["estimates"]), not self.problem.is_survey
+        return self.ask("accurate", pars=pars, se=se, **self.r_tight, **self.fine_grid)
+
+    @functools.cached_property
+    def fine_grid(self) -> Nodes:
+        """Far wider than the ability distributions, and far finer than any posterior."""
+        table = self.table
+        means, variances = table.value[table.latent_rows].T
+        # mirt's variance can differ from ours, so a small one gets room to grow.
+        reach = float((9 * np.sqrt(variances + 0.02) + np.abs(means)).max())
+        theta = np.linspace(-reach, reach, 101)[None]
+        probabilities, scores = table.bank.curves(table.value[table.item_rows], theta)
+        information = (probabilities * scores[:, 0] ** 2).sum(axis=1)
+        most = information.reshape(len(means), len(table.items), -1).sum(axis=1).max(axis=1)
+        steepest = np.abs(np.diff(scores[:, 0], axis=1)).max()
+        spacing = min(0.6 * float((1 / variances + most).max()) ** -0.5, 0.6 / steepest)
+        n = min(max(math.ceil(2 * reach / spacing), MIRT_FIT_NODES), MOST_NODES)
+        return {"quadpts": n, "theta_lim": (-reach, reach)}
+
+    def height(self, answer: Answer) -> float:
+        """What a fit maximises: the log-likelihood and the log prior."""
+        free = FreeParameters(self.table.with_values(answer["estimates"]))
+        return float(
+            answer["log-likelihood"] + free.priors.at(free.start).log.sum() / _unit(self.default)
+        )
+
+    def facing(self, ours: Answer, theirs: Answer) -> Answer:
+        """R's answer, mirrored if its scale runs the other way. Both fit equally well."""
+        rows = self.table.item_rows[:, 0]
+        if ours["estimates"][rows] @ theirs["estimates"][rows] >= 0:
+            return theirs
+        estimates = theirs["estimates"].copy()
+        estimates[rows] *= -1
+        return theirs | {"estimates": estimates, "EAP scores": theirs["EAP scores"] * (-1, 1)}

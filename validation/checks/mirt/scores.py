@@ -1,0 +1,82 @@
+"""MAP, ML and WLE scores at the same parameters."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import pyirt
+from pyirt.data.variables import categorical
+from pyirt.numerics.arrays import Floats, Ints
+from validation.checks.mirt.fits import Fits
+from validation.judge import Judge
+from validation.known import Known
+from validation.reference import Answer
+from validation.tolerances import Tolerance
+
+_METHODS = ("MAP", "ML", "WLE")
+_MOST_SCORED = 6  # mirt takes about 10 ms for each
+_FAR = 40.0  # stands in for an infinite score
+_STEP = 1e-3
+
+
+def _places(fit: pyirt.MirtFit) -> Ints:
+    """In the sample."""
+    return np.unique(np.linspace(0, fit.problem.sample.persons.size - 1, _MOST_SCORED).astype(int))
+
+
+def _scores(fit: pyirt.MirtFit) -> Answer:
+    problem, rows = fit.problem, fit.problem.sample.persons[_places(fit)]
+    new: dict[str, Any] = {"data": problem.responses.to_frame(rows)}
+    if problem.group_of is not None:
+        new["group"] = categorical(problem.group_of[rows], fit.table.groups)
+    return {method: fit.fscores(method, **new).to_numpy() for method in _METHODS}
+
+
+def _objective(fit: pyirt.MirtFit, method: str, place: int, theta: Floats) -> Floats:
+    """What mirt's method maximises for one person, straight from the item curves."""
+    problem, table = fit.problem, fit.table
+    group = 0 if problem.group_of is None else problem.group_of[problem.sample.persons[place]]
+    answers = problem.sample.answers.of_persons(np.array([place]))
+    slots = group * len(table.items) + answers.items
+    theta = np.clip(theta, -_FAR, _FAR)
+    probabilities, scores = table.bank.curves(table.value[table.item_rows], theta[None])
+    heights: Floats = np.log(probabilities[slots, answers.codes] + 1e-300).sum(axis=0)
+    mean, variance = table.value[table.latent_rows[group]]
+    if method == "MAP":
+        heights -= (theta - mean) ** 2 / (2 * variance)
+    if method == "WLE":
+        heights += np.log((probabilities * scores[:, 0] ** 2)[slots].sum(axis=(0, 1)) + 1e-300) / 2
+    return heights
+
+
+def _why_scores_differ(
+    fit: pyirt.MirtFit, method: str, ours: Floats, theirs: Floats
+) -> Known | None:
+    """Wherever they differ, ours is the higher point and, if finite, has the right curvature."""
+    for place, own, other in zip(_places(fit), ours, theirs, strict=True):
+        if Tolerance.R_ITERATES.holds(own[0], other[0]) and Tolerance.TIGHT_SE.holds(
+            own[1], other[1]
+        ):
+            continue
+        points = np.append(own[0] + _STEP * np.array([-1, 0, 1]), np.nan_to_num(other[0]))
+        before, at_ours, after, at_theirs = _objective(fit, method, place, points)
+        if at_ours < at_theirs - 1e-12 * abs(at_theirs):
+            return None
+        precision = (2 * at_ours - before - after) / _STEP**2
+        if np.isfinite(own[0]) and not np.isclose(precision, own[1] ** -2, rtol=1e-3, atol=1e-6):
+            return None
+    return Known.MIRT_SCORE_SEARCH
+
+
+def check_scores(fits: Fits, values: Floats, judge: Judge) -> None:
+    fit = fits.at(values, compat=True)
+    ours = _scores(fit)
+    theirs = fits.reference.ask(
+        "scores", lambda r: _scores(fits.fit(r, pars=fits.pars(values), max_iter=0))
+    )
+    for method in _METHODS:
+        own, other = ours[method], theirs[method]
+        explain = partial(_why_scores_differ, fit, method, own, other)
+        judge.compare(f"{method} scores", own[:, 0], other[:, 0], Tolerance.R_ITERATES, explain)
+        judge.compare(f"{method} errors", own[:, 1], other[:, 1], Tolerance.TIGHT_SE, explain)
