@@ -10,15 +10,25 @@ median_seconds <- function(work, budget = 3) {
   stats::median(times)
 }
 
-time_mirt <- function(codes, task) {
+time_mirt <- function(codes, itemtype, task, groups = NULL, weights = NULL, invariance = NULL) {
   library(mirt)
   mirt(expand.table(LSAT7), 1, verbose = FALSE)
   data <- item_matrix(codes)
   model <- NULL
-  fit <- function() model <<- mirt(data, 1, SE = task == "se", verbose = FALSE)
-  if (task == "eap") fit()
-  seconds <- median_seconds(if (task == "eap") function() fscores(model, full.scores.SE = TRUE) else fit)
-  list(seconds = seconds, estimates = t(coef(model, simplify = TRUE)$items[, c("a1", "d")]))
+  fit <- function() {
+    model <<- if (is.null(groups)) {
+      mirt(data, 1, itemtype, SE = task == "se", verbose = FALSE)
+    } else {
+      multipleGroup(data, 1, factor(group_names(groups)), itemtype, invariance = invariance,
+                    survey.weights = weights, verbose = FALSE)
+    }
+  }
+  score <- function() fscores(model, task, full.scores.SE = TRUE, verbose = FALSE)
+  scoring <- !task %in% c("fit", "se")
+  if (scoring) fit()
+  seconds <- median_seconds(if (scoring) score else fit)
+  values <- mod2values(model)
+  list(seconds = seconds, estimates = values$value[values$est])
 }
 
 time_raschmodel <- function(codes) {

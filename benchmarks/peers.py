@@ -8,38 +8,48 @@ import numpy as np
 from timing import median_seconds
 
 
-def pypi_mirt(data, task):
+def pypi_mirt(data, itemtype, task):
     import mirt
 
-    coded = np.nan_to_num(data, nan=-1).astype(int)
+    coded, model = (
+        np.nan_to_num(data, nan=-1).astype(int),
+        {"graded": "GRM"}.get(itemtype, itemtype),
+    )
 
     def fit():
-        return mirt.fit_mirt(coded, compute_standard_errors=task == "se")
+        return mirt.fit_mirt(coded, model, compute_standard_errors=task == "se")
 
     result = fit()
-    slopes = np.ravel(result.model.discrimination)
-    work = (lambda: mirt.fscores(result, coded)) if task == "eap" else fit
-    return work, slopes, -slopes * np.ravel(result.model.difficulty)
+    work = fit if task in ("fit", "se") else lambda: mirt.fscores(result, coded, task)
+    return work, lambda: (result.model.discrimination, result.model.difficulty)
 
 
-def theta_irt(data, task):
+def theta_irt(data, itemtype, task):
     import jax
     import theta
 
-    model = theta.fit(data, "2PL")
+    if itemtype == "graded" or task == "WLE":
+        return None
+    model = theta.fit(data, itemtype)
     tasks = {
-        "fit": lambda: theta.fit(data, "2PL").a,
-        "se": lambda: theta.fit(data, "2PL").standard_errors(data),
-        "eap": lambda: model.score(data, method="EAP"),
+        "fit": lambda: theta.fit(data, itemtype).a,
+        "se": lambda: theta.fit(data, itemtype).standard_errors(data),
     }
-    slopes = np.asarray(model.a, float)
-    return lambda: jax.block_until_ready(tasks[task]()), slopes, -slopes * np.asarray(model.b)
+    work = tasks.get(task, lambda: model.score(data, method=task))
+    return lambda: jax.block_until_ready(work()), lambda: (model.a, model.b)
+
+
+def measure(peer, itemtype, task, path):
+    """None if the peer lacks the feature."""
+    found = {"mirt": pypi_mirt, "theta-irt": theta_irt}[peer](np.load(path), itemtype, task)
+    if found is None:
+        return None
+    result = {"seconds": median_seconds(found[0], warm_up=task != "fit")}
+    if itemtype == "2PL":
+        slopes, difficulties = (np.ravel(column).astype(float) for column in found[1]())
+        result["estimates"] = np.column_stack([slopes, -slopes * difficulties]).ravel().tolist()
+    return result
 
 
 if __name__ == "__main__":
-    peer, task, path = sys.argv[1:]
-    work, slopes, intercepts = {"mirt": pypi_mirt, "theta-irt": theta_irt}[peer](
-        np.load(path), task
-    )
-    estimates = np.column_stack([slopes, intercepts]).ravel().tolist()
-    print(json.dumps({"seconds": median_seconds(work, task != "fit"), "estimates": estimates}))
+    print(json.dumps(measure(*sys.argv[1:])))

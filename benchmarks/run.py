@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ import r_bridge
 from r_bridge import routing
 
 from timing import median_seconds
-from workloads import binary_responses, norm_sample
+from workloads import item_responses, norm_sample
 
 HERE = Path(__file__).parent
 PEERS = {"mirt": "1.2.0", "theta-irt": "0.1.1"}
@@ -51,42 +52,64 @@ def peer_python():
     return python
 
 
-def in_peers(matrix, task):
+def in_peers(matrix, itemtype, task):
     python, results = peer_python(), {}
     with tempfile.TemporaryDirectory() as folder:
         np.save(Path(folder, "data.npy"), matrix)
         for name in PEERS:
-            command = [python, HERE / "peers.py", name, task, Path(folder, "data.npy")]
+            command = [python, HERE / "peers.py", name, itemtype, task, Path(folder, "data.npy")]
             results[name] = json.loads(
                 subprocess.run(command, check=True, capture_output=True).stdout
             )
-    return results
+    return {name: result for name, result in results.items() if result}
 
 
-def two_pl(task, *shape):
+def loglik_lead(refit, fit, others):
+    """Ours less the best of the others' estimates, all integrated on one fine grid."""
+
+    def loglik(estimates):
+        pars = fit.parameters
+        pars.loc[pars.free, "value"] = np.ravel(estimates)
+        return refit(pars=pars, max_iter=0, quadpts=241, theta_lim=(-9, 9)).loglik
+
+    theirs = (loglik(result["estimates"]) for result in others if "estimates" in result)
+    return loglik(fit.table.value[fit.table.free]) - max(theirs)
+
+
+def marginal(itemtype, task, *shape, **design):
+    """`task` is "fit", "se", or a scoring method."""
+
     def measure(options):
-        matrix = binary_responses(*shape, seed=options.seed)
-        data = pd.DataFrame(matrix)
-        fit = pyirt.mirt(data)
+        matrix = item_responses(*shape, **design, seed=options.seed)
+        refit = partial(pyirt.mirt, pd.DataFrame(matrix), 1, itemtype)
+        fit, is_fit = refit(), task in ("fit", "se")
         ours = median_seconds(
-            fit.fscores if task == "eap" else lambda: pyirt.mirt(data, se=task == "se")
+            partial(refit, se=task == "se") if is_fit else partial(fit.fscores, task)
         )
-        r = in_r("mirt", "time_mirt", codes=matrix, task=task)
-        peers = {} if options.no_peers else in_peers(matrix, task)
-
-        def loglik(estimates):
-            pars = fit.parameters.assign(value=[*np.ravel(estimates, "F"), 0, 1])
-            return pyirt.mirt(data, pars=pars, max_iter=0, quadpts=241, theta_lim=(-9, 9)).loglik
-
-        best_other = max(loglik(result["estimates"]) for result in (r, *peers.values()))
+        r = in_r("mirt", "time_mirt", codes=matrix, itemtype=itemtype, task=task)
+        peers = {} if options.no_peers else in_peers(matrix, itemtype, task)
         fastest = min(((result["seconds"], name) for name, result in peers.items()), default=None)
-        return Timing(ours, r["seconds"].item(), fastest, loglik(fit.table.value[:-2]) - best_other)
+        lead = loglik_lead(refit, fit, [r, *peers.values()]) if is_fit else None
+        return Timing(ours, r["seconds"].item(), fastest, lead)
 
     return measure
 
 
+def many_groups(options):
+    matrix = item_responses(166_709, 5, categories=5, seed=options.seed)
+    groups = np.arange(len(matrix)) % 37
+    weights = np.random.default_rng(options.seed).lognormal(0, 0.3, len(matrix))
+    invariance = ["slopes", "intercepts", "free_means", "free_var"]
+    model = pd.DataFrame(matrix), 1, groups, "gpcm"
+    refit = partial(pyirt.multiple_group, *model, invariance=invariance, survey_weights=weights)
+    ours = median_seconds(refit)
+    design = {"groups": groups, "weights": weights, "invariance": invariance}
+    r = in_r("mirt", "time_mirt", codes=matrix, itemtype="gpcm", task="fit", **design)
+    return Timing(ours, r["seconds"].item(), None, loglik_lead(refit, refit(), [r]))
+
+
 def conditional_rasch(options):
-    matrix = binary_responses(9295, 37, seed=options.seed)
+    matrix = item_responses(9295, 37, seed=options.seed)
     data = pd.DataFrame(matrix)
     ours = median_seconds(lambda: pyirt.raschmodel(data).vcov)
     lead = pyirt.raschmodel(data).loglik - r_bridge.raschmodel(data).loglik
@@ -112,7 +135,7 @@ def whole_process(interface):
     def measure(options):
         variables = routing.package("mirt").environment.variables()
         with tempfile.TemporaryDirectory() as folder:
-            data = pd.DataFrame(binary_responses(500, 10, seed=options.seed), dtype=int)
+            data = pd.DataFrame(item_responses(500, 10, seed=options.seed), dtype=int)
             data.add_prefix("q").to_csv(Path(folder, "x.csv"), index=False)
             script = "import pyirt; print(pyirt.mirt(pyirt.read_responses('x.csv')).coef())"
             ours = ["-c", script] if interface == "script" else ["-m", "pyirt", "fit", "x.csv"]
@@ -131,12 +154,22 @@ def whole_process(interface):
 
 # The work, how to measure it, and the target ratios against R and against the faster peer.
 ROWS = [
-    ("2PL, 500 × 10", two_pl("fit", 500, 10), 25, 2),
-    ("2PL, 9,295 × 37", two_pl("fit", 9295, 37), 60, 10),
-    ("2PL, 9,295 × 37, standard errors", two_pl("se", 9295, 37), 100, 10),
-    ("2PL, 100,000 × 60", two_pl("fit", 100_000, 60), 150, 15),
-    ("2PL, 50,000 × 300, 90% missing", two_pl("fit", 50_000, 300, 0.9), 150, 10),
-    ("EAP scores, 9,295 × 37", two_pl("eap", 9295, 37), 200, 2),
+    ("2PL, 500 × 10", marginal("2PL", "fit", 500, 10), 25, 2),
+    ("2PL, 9,295 × 37", marginal("2PL", "fit", 9295, 37), 60, 10),
+    ("2PL, 9,295 × 37, standard errors", marginal("2PL", "se", 9295, 37), 100, 10),
+    ("2PL, 100,000 × 60", marginal("2PL", "fit", 100_000, 60), 150, 15),
+    ("2PL, 50,000 × 300, 90% missing", marginal("2PL", "fit", 50_000, 300, 0.9), 150, 10),
+    ("3PL, 10,000 × 40", marginal("3PL", "fit", 10_000, 40, guessing=0.2), 100, 2),
+    (
+        "graded, 10,000 × 25, 5 categories",
+        marginal("graded", "fit", 10_000, 25, categories=5),
+        50,
+        30,
+    ),
+    ("weighted gpcm, 166,709 × 5, 37 groups", many_groups, 50, None),
+    ("EAP scores, 9,295 × 37", marginal("2PL", "EAP", 9295, 37), 200, 2),
+    ("MAP scores, 9,295 × 37", marginal("2PL", "MAP", 9295, 37), 1000, 5),
+    ("WLE scores, 9,295 × 37", marginal("2PL", "WLE", 9295, 37), 5000, 10),
     ("conditional Rasch, 9,295 × 37", conditional_rasch, 30, None),
     ("cnorm and scoring, ppvt, 4,542 cases", norming(ppvt), 30, None),
     (

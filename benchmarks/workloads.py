@@ -3,14 +3,15 @@
 import numpy as np
 
 
-def binary_responses(persons, items, missing=0.0, seed=0):
-    """A 2PL with a = exp(N(0, 0.3)), and standard normal difficulties and abilities."""
+def item_responses(persons, items, missing=0.0, categories=2, guessing=0.0, seed=0):
+    """A graded model with a = exp(N(0, 0.3)), and standard normal locations and abilities."""
     random = np.random.default_rng([seed, persons, items])
     slopes, difficulties = np.exp(random.normal(0, 0.3, items)), random.normal(size=items)
     logits = slopes * (random.normal(size=(persons, 1)) - difficulties)
-    data = (random.logistic(size=logits.shape) < logits).astype(float)
-    data[random.random(data.shape) < missing] = np.nan
-    return data
+    cuts = np.arange(categories - 1) - (categories - 2) / 2
+    data = (random.logistic(size=logits.shape)[..., None] < logits[..., None] - cuts).sum(axis=2)
+    data = np.where(random.random(data.shape) < missing, np.nan, data)
+    return np.where(random.random(data.shape) < guessing, 1, data)
 
 
 def norm_sample(cases, seed=0):

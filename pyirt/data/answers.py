@@ -66,6 +66,17 @@ def _list_givers(offsets: Ints, items: Ints, codes: Ints, cursors: Ints, givers:
             cursors[item, code] += 1
 
 
+@kernel
+def _gather(
+    offsets: Ints, items: Ints, codes: Ints, persons: Ints, new_items: Ints, new_codes: Ints
+) -> None:
+    n = 0
+    for person in persons:
+        for answer in range(offsets[person], offsets[person + 1]):
+            new_items[n], new_codes[n] = items[answer], codes[answer]
+            n += 1
+
+
 def narrow(values: Floats) -> tuple[Ints, int]:
     """`values` as 16-bit codes, `ABSENT` or `INVALID`, and how many are not absent."""
     values = values if values.flags.forc else np.ascontiguousarray(values)
@@ -152,16 +163,19 @@ class Answers:
         return Answers(offsets - offsets[0], self.items[given], self.codes[given], self.n_items)
 
     def of_persons(self, persons: Ints) -> "Answers":
-        counts = self.counts[persons]
-        shifts = self.offsets.view(np.int64)[persons] - (np.cumsum(counts) - counts)
-        taken = np.repeat(shifts, counts) + np.arange(counts.sum())
-        return Answers.from_counts(counts, self.items[taken], self.codes[taken], self.n_items)
+        rows = np.arange(self.n_persons)[persons]  # checks the bounds, which the kernel does not
+        offsets = np.zeros(rows.size + 1, np.uint64)
+        np.cumsum(self.offsets[rows + 1] - self.offsets[rows], out=offsets[1:])
+        items, codes = (np.empty(int(offsets[-1]), a.dtype) for a in (self.items, self.codes))
+        _gather(self.offsets, self.items, self.codes, rows, items, codes)
+        return Answers(offsets, items, codes, self.n_items)
 
     def by_group(self, group_of: Ints, n_groups: int) -> list[tuple[Ints | slice, "Answers"]]:
         """Each group's persons and their answers."""
-        sizes = np.bincount(group_of, minlength=n_groups)
-        groups = np.split(np.argsort(group_of, kind="stable"), np.cumsum(sizes)[:-1])
-        return [(members, self.of_persons(members)) for members in groups]
+        order = np.argsort(group_of.astype(np.uint16), kind="stable")  # 16 bits sort by radix
+        ordered, ends = self.of_persons(order), np.cumsum(np.bincount(group_of, minlength=n_groups))
+        blocks = map(slice, [0, *ends[:-1]], ends)
+        return [(order[block], ordered.of_block(block)) for block in blocks]
 
     def of_items(self, kept: Bools) -> "Answers":
         """The answers to some items, which are numbered afresh."""
