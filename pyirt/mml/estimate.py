@@ -9,7 +9,7 @@ from pyirt.data.answers import Answers
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import MIRT_LIMITS, MOST_NODES, Grid
 from pyirt.mml.likelihood import MarginalLikelihood
-from pyirt.mml.patterns import Block, encode
+from pyirt.mml.patterns import Block, encode, merge_patterns
 from pyirt.mml.problem import Problem
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.numerics.lanes import padded
@@ -44,10 +44,10 @@ def groups_of(problem: Problem) -> list[tuple[Ints | slice, Answers]]:
 
 def encode_groups(problem: Problem) -> list[list[Block]]:
     n_categories, weights = problem.table.bank.n_categories, problem.sample.weights
-    return [
-        encode(answers, n_categories, weights[members], may_merge=True)
-        for members, answers in groups_of(problem)
-    ]
+    merged = (
+        merge_patterns(a, n_categories, weights[members]) for members, a in groups_of(problem)
+    )
+    return [encode(answers, n_categories, of_patterns) for answers, of_patterns in merged]
 
 
 def _first_grid(problem: Problem) -> Grid:

@@ -117,7 +117,7 @@ def _information(problem: Problem, likelihood: MarginalLikelihood) -> tuple[Floa
     sums = np.zeros((len(weights), n_free + 1, n_free + 1))  # place -1 takes the fixed parameters
     for number, (members, answers) in enumerate(groups_of(problem)):
         group, of_group = _Group(likelihood, number), weights[:, members]
-        blocks = encode(answers, group.counts.shape[1], of_group[0], may_merge=False)
+        blocks = encode(answers, group.counts.shape[1], of_group[0])
         terms = sum(
             run_blocks(partial(_person_terms, group, answers, of_group), blocks), np.zeros(1)
         )

@@ -73,10 +73,8 @@ def _grow(
     return n_branches
 
 
-def _chunk_size(answers: Answers, n_states: int, may_merge: bool) -> int:
+def _chunk_size(answers: Answers, n_states: int) -> int:
     n_persons, n_items = answers.n_persons, answers.n_items
-    if may_merge and n_items * math.log(n_states) <= math.log(max(n_persons, 1)):
-        return n_items
     if answers.codes.size < _SPARSE_BELOW * n_persons * n_items:
         return 1
     most = min(_MOST_PATTERNS, max(n_persons // _PERSONS_PER_PATTERN, 1))
@@ -84,19 +82,22 @@ def _chunk_size(answers: Answers, n_states: int, may_merge: bool) -> int:
     return math.ceil(n_items / math.ceil(n_items / longest))
 
 
-def _merged(block: Block) -> Block:
-    """With one chunk, persons on the same leaf have the same responses and count as one."""
-    weights = np.bincount(block.leaves, block.weights).astype(float)
-    leaves = np.flatnonzero(weights).astype(np.uint32)
-    offsets = np.arange(leaves.size + 1)
-    return Block(slice(0, leaves.size), weights[leaves], offsets, leaves, block.branches)
+def merge_patterns(answers: Answers, n_categories: int, weights: Floats) -> tuple[Answers, Floats]:
+    """On a test so short that patterns must repeat, one person for each, with their weights."""
+    if answers.n_items * math.log(n_categories) > math.log(max(answers.n_persons, 1)):
+        return answers, weights
+    digits = np.outer(
+        (n_categories + 1.0) ** np.arange(answers.n_items), 1 + np.arange(n_categories)
+    )
+    _, firsts, pattern_of = np.unique(answers.sum_by_person(digits), True, True)
+    return answers.of_persons(firsts), np.bincount(pattern_of, weights).astype(float, copy=False)
 
 
-def encode(answers: Answers, n_categories: int, weights: Floats, may_merge: bool) -> list[Block]:
-    """Blocks of persons, each with its own tree. Merging needs an answer from everyone."""
+def encode(answers: Answers, n_categories: int, weights: Floats) -> list[Block]:
+    """Blocks of persons, each with its own tree."""
     n_persons, n_items = answers.n_persons, answers.n_items
     n_states = n_categories + (answers.codes.size < n_persons * n_items)
-    size = _chunk_size(answers, n_states, may_merge)
+    size = _chunk_size(answers, n_states)
     n_chunks = math.ceil(n_items / size)
     chunk_of = np.empty((n_items, 2), np.uint64)
     chunk_of[:, 0], chunk_of[:, 1] = np.divmod(np.arange(n_items), size)
@@ -124,8 +125,6 @@ def encode(answers: Answers, n_categories: int, weights: Floats, may_merge: bool
         )
         return Block(persons, weights[persons], leaf_offsets, leaves, branches[:n_branches])
 
-    if may_merge and n_chunks == 1:
-        return [_merged(grow(slice(0, n_persons)))]
     visits = min(answers.codes.size, n_persons * n_chunks)
     # Every block tabulates its own tree, so more than two need enough persons to repay that.
     least_visits = max(_VISITS_PER_BLOCK, min(visits / 2, _VISITS_PER_BRANCH * possible_branches))

@@ -40,7 +40,7 @@ def _moments(
         posteriors.update(probabilities, prior)
         return posteriors.means(functions)
 
-    blocks = encode(answers, bank.n_categories, np.ones(answers.n_persons), may_merge=False)
+    blocks = encode(answers, bank.n_categories, np.ones(answers.n_persons))
     moments = np.concatenate(run_blocks(means_of, blocks)).T.copy()
     moments[1] = np.maximum(moments[1] - moments[0] ** 2, 0)
     moments[3] -= moments[0] * moments[2]
