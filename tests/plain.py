@@ -39,7 +39,9 @@ def jacobian(function, x, step=1e-5):
 
 
 def hessian(function, x):
-    return jacobian(lambda at: jacobian(function, at, 2e-4), x, 2e-4)
+    """By Richardson extrapolation, which allows steps long enough to keep rounding small."""
+    fine, coarse = (jacobian(lambda at, h=h: jacobian(function, at, h), x, h) for h in (2e-3, 4e-3))
+    return (4 * fine - coarse) / 3
 
 
 def log_gammas(difficulties):

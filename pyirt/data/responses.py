@@ -104,14 +104,16 @@ class Responses(Immutable):
     def with_usual_codes(self, items: Bools) -> "Responses":
         """For those of `items` that show under two codes, assume the codes of most other items."""
         usual = Counter(codes for codes in self.categories if len(codes) > 1).most_common(1)
-        full = usual[0][0] if usual else (0, 1)
+        pooled = tuple(sorted(set().union(*self.categories)))
+        full = usual[0][0] if usual else (0, 1) if pooled == (0,) else pooled
         categories = list(self.categories)
         recoding = np.tile(np.arange(max(self.tally.shape[1], len(full))), (len(self.items), 1))
         for item in np.flatnonzero(items & [len(codes) < 2 for codes in categories]):
-            if not set(categories[item]) <= set(full):
+            if len(full) < 2 or not set(categories[item]) <= set(full):
                 raise DataError(
-                    f"Item {self.items[item]!r} shows only the code {categories[item][0]}, which "
-                    f"is not among {listing(full)}, so its category is unclear. Recode it."
+                    f"Item {self.items[item]!r} shows only the code {listing(categories[item])}, "
+                    "and the other items do not tell which category that is. Add rows that show "
+                    "its other codes, or score with fit.fscores(data=...)."
                 )
             recoding[item, : len(categories[item])] = [full.index(c) for c in categories[item]]
             categories[item] = full

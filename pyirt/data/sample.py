@@ -24,6 +24,14 @@ class Sample:
     items: tuple[Hashable, ...]  # the names of the kept items
     left_out: tuple[Hashable, ...]  # the names of the others
 
+    def runs_against_the_rest(self) -> Bools:
+        """For each item, whether it covaries negatively with the sum of the others."""
+        tally, points = self.tally, np.arange(self.tally.shape[1])
+        centred = points - (tally @ points / np.maximum(tally.sum(axis=1), 1e-300))[:, None]
+        totals = self.answers.sum_by_person(centred)
+        by_total = self.answers.tally(points.size, self.weights * totals)
+        return np.asarray(((by_total - tally * centred) * centred).sum(axis=1) < 0)
+
     def equals(self, other: "Sample") -> bool:
         def parts(sample: Sample) -> tuple[Floats | Ints, ...]:
             answers = sample.answers

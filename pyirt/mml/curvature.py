@@ -42,7 +42,7 @@ class CompleteDataCurvature:
         counts: Floats,
         totals: Floats,
         z: Floats,
-        sds: Floats,
+        latent: Floats,
         from_priors: Floats,
     ) -> Curvature:
         free, members = self._free, self._members
@@ -57,7 +57,7 @@ class CompleteDataCurvature:
         scores = scores.reshape(n_slots, 2 + width, -1)
         products = (scores * expected.reshape(n_slots, 1, -1)) @ scores.transpose(0, 2, 1)
 
-        sampling = sds[:, None] ** 2 / (totals.sum(axis=1)[:, None] * _PRECISION_OF_MEAN_AND_SD)
+        sampling = latent[:, 1:] ** 2 / (totals.sum(axis=1)[:, None] * _PRECISION_OF_MEAN_AND_SD)
         information = np.zeros(self._together.shape)
         information[:n_slots] = products[:, 2:, 2:]
         if free.has_latent:
@@ -71,13 +71,27 @@ class CompleteDataCurvature:
         diagonals += _RIDGE * (diagonals + totals.sum())
         inverses = np.linalg.inv(blocks.reshape(information.shape))
 
-        # How the items would have to move to mimic a change in a fixed mean or deviation.
-        pulls = products[:, :2, 2:].reshape(n_groups, -1, 2, width).transpose(0, 2, 1, 3)
-        places = free.item_places.reshape(n_groups, -1, width)
-        fixed = np.argwhere(free.latent_places < 0).tolist()
-        slow = np.zeros((len(fixed), free.n + 1))
-        for direction, (group, moment) in zip(slow, fixed, strict=True):
-            pull = free.collect(places[group], pulls[group, moment])
-            direction[:-1] = pull * sampling[group, moment] ** 0.5
+        pulls = products[:, :2, 2:].reshape(n_groups, -1, 2, width)
+        return Curvature(members, inverses, self._slow(inverses, pulls, latent, sampling))
+
+    def _slow(self, inverses: Floats, pulls: Floats, latent: Floats, sampling: Floats) -> Floats:
+        """How the parameters would have to move to mimic a change in a fixed mean or deviation.
+
+        `pulls` is (groups, items, 2, parameters): the information that these share with each item.
+        """
+        free, members = self._free, self._members
+        is_fixed = free.latent_places < 0
+        places = free.item_places.reshape(len(latent), -1, pulls.shape[3])
+        fixed = np.argwhere(is_fixed).tolist()
+        slow, offsets = np.zeros((2, len(fixed), free.n + 1))
+        for direction, offset, (group, moment) in zip(slow, offsets, fixed, strict=True):
+            if len(latent) == 1 or is_fixed[:, moment].sum() > 1:
+                direction[:-1] = free.collect(places[group], pulls[group, :, moment])
+            else:
+                # The reference of several groups: the items move in all, and the others follow.
+                stretch = (latent - (latent[group, 0], 0)) / latent[group, 1]
+                moves = stretch if moment else np.tile([1.0, 0.0], (len(latent), 1))
+                direction[:-1] = free.collect(places, np.einsum("gjmp,gm->gjp", pulls, moves))
+                offset[free.latent_places] = -moves
         slow[:, members] = (inverses @ slow[:, members, None])[..., 0]
-        return Curvature(members, inverses, slow[:, :-1].copy())
+        return np.asarray((slow + offsets)[:, :-1] * np.sqrt(sampling[is_fixed])[:, None])

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from pyirt.data.sample import Sample
-from pyirt.errors import ModelError, listing
+from pyirt.errors import ModelError
 from pyirt.items import ITEM_TYPES
 from pyirt.items.family import Family, ItemBank
 from pyirt.mml.table import LATENT_NAMES, SMALLEST_VARIANCE, ParameterTable
@@ -59,13 +59,7 @@ def _blank_table(
 
 def _share_thresholds(table: ParameterTable, items: Ints, itemtype: str) -> None:
     """Tie the b of a rating scale within each group, and start each c at its item's offset."""
-    sizes = {table.families[item].n_categories: table.items[item] for item in items}
-    if len(sizes) > 1:
-        raise ModelError(
-            f"The {itemtype} needs items with the same number of categories, but "
-            f"{listing(sizes.values())} show {listing(sizes)}. Use 'gpcm' or 'graded'."
-        )
-    n_steps = next(iter(sizes)) - 1
+    n_steps = table.families[items[0]].n_categories - 1
     for rows in table.item_rows.reshape(len(table.groups), len(table.items), -1)[:, items]:
         thresholds, offsets = rows[:, 1 : 1 + n_steps], rows[:, 1 + n_steps]
         levels = table.value[thresholds].mean(axis=1)
@@ -113,12 +107,7 @@ def with_reversed_steps(
 
     It could not get there from a positive one: on the way its locations pass through infinity.
     """
-    answers, tally = sample.answers, sample.tally
-    points = np.arange(tally.shape[1])
-    centred = points - (tally @ points / np.maximum(tally.sum(axis=1), 1e-300))[:, None]
-    by_total = answers.tally(points.size, sample.weights * answers.sum_by_person(centred))
-    with_rest = ((by_total - tally * centred) * centred).sum(axis=1)
-    is_reversed = (with_rest < 0) & (np.array(itemtypes) == "gpcmIRT")
+    is_reversed = sample.runs_against_the_rest() & (np.array(itemtypes) == "gpcmIRT")
     rows = table.item_rows[np.tile(is_reversed, len(table.groups))]
     value = table.value.copy()
     value[rows[rows >= 0]] *= -1

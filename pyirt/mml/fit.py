@@ -47,7 +47,7 @@ def mirt(
     itemtype
         For all items or for each: ``"Rasch"``, ``"2PL"``, ``"3PL"``, ``"4PL"``, ``"graded"``,
         ``"gpcm"``, ``"gpcmIRT"``, ``"nominal"``, ``"rsm"`` or ``"grsm"``. By default 2PL for
-        binary items and graded for others. If all slopes are fixed, the variance is estimated.
+        binary items and graded for others. With only Rasch or rsm, the variance is estimated.
     se
         Whether to compute `vcov` and standard errors.
     survey_weights, freq_weights
@@ -141,7 +141,7 @@ def fit_problem(problem: Problem) -> MirtFit:
         notes=(
             *faults,
             *problem.sample.notes,
-            *estimate_notes(table),
+            *estimate_notes(problem, found, table),
             *grid_notes(found, blocks, float(problem.sample.weights.mean())),
         ),
         backend=BACKEND,

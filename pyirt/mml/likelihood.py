@@ -103,7 +103,7 @@ class MarginalLikelihood:
         self._complete_data = self._complete_data or CompleteDataCurvature(self.free)
         z = self.grid.deviates(self.latent)
         return self._complete_data.at(
-            self.curves, self.counts, self.totals, z, self.latent[:, 1], self.prior_information
+            self.curves, self.counts, self.totals, z, self.latent, self.prior_information
         )
 
     @property

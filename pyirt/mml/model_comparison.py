@@ -1,9 +1,12 @@
 """Compare two fits to the same data."""
 
+import numpy as np
 import pandas as pd
 
-from pyirt.errors import ModelError
+from pyirt.errors import DataWarning, ModelError, warn
 from pyirt.mml.result import MirtFit
+
+_ROUNDING = 0.01
 
 
 def anova(first: MirtFit, second: MirtFit) -> pd.DataFrame:
@@ -17,6 +20,14 @@ def anova(first: MirtFit, second: MirtFit) -> pd.DataFrame:
         raise ModelError("The two models were fitted to different data or weights. Refit one.")
     if first.backend != second.backend:
         raise ModelError(f"One model is by {first.backend} and one by {second.backend}. Refit one.")
+    groupings = [
+        fit.problem.group_of for fit in (first, second) if fit.problem.group_of is not None
+    ]
+    # If one grouping only splits the other, there are as many pairs of labels as finer groups.
+    if len(groupings) == 2 and np.unique(groupings, axis=1).shape[1] > max(
+        len(f.table.groups) for f in (first, second)
+    ):
+        raise ModelError("The two models have different groups, so neither is nested in the other.")
     fits = sorted({"first": first, "second": second}.items(), key=lambda entry: entry[1].npar)
     (_, smaller), (_, larger) = fits
     table = pd.DataFrame(
@@ -25,5 +36,10 @@ def anova(first: MirtFit, second: MirtFit) -> pd.DataFrame:
     problem = smaller.problem
     if not problem.compat and (problem.is_survey or larger.problem.is_survey):
         # The statistic grows with the weights' scale, and does not follow a chi-square.
+        table["p"] = float("nan")
+    if table["X2"].iloc[1] < -_ROUNDING:
+        warn(
+            "The larger model fits worse, so they are not nested or one is unfinished.", DataWarning
+        )
         table["p"] = float("nan")
     return table

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from pyirt.data.responses import Responses
 from pyirt.errors import listing
 from pyirt.mml.estimate import Estimate
 from pyirt.mml.grid import MIRT_LIMITS, MOST_NODES, Grid
 from pyirt.mml.likelihood import MarginalLikelihood
 from pyirt.mml.patterns import Block
-from pyirt.mml.problem import MIRT_FIT_NODES
+from pyirt.mml.problem import MIRT_FIT_NODES, Problem
 from pyirt.mml.table import ParameterTable
+from pyirt.numerics.arrays import Bools
 
 _NOTABLE_LOGLIK_GAP = 0.01
 
@@ -34,18 +36,45 @@ def convergence_faults(estimate: Estimate) -> list[str]:
     return faults
 
 
-def estimate_notes(table: ParameterTable) -> list[str]:
+def _suspect_keys(problem: Problem, table: ParameterTable) -> list[str]:
+    negative = table.value[table.item_rows[:, 0]].reshape(len(table.groups), -1).min(axis=0) < 0
     notes = []
-    negative = np.flatnonzero(table.value[table.item_rows[:, 0]] < 0) % len(table.items)
-    if negative.size:
-        items = listing(table.items[item] for item in np.unique(negative))
-        notes.append(f"Negative slope, so check the scoring key: {items}.")
+    if negative.any():
+        notes.append(f"Negative slope, so check the scoring key: {_items(table, negative)}.")
+    cannot_turn = [name in ("Rasch", "rsm", "grsm") for name in problem.itemtypes]
+    if any(cannot_turn) and problem.estimates:
+        against = problem.sample.runs_against_the_rest() & cannot_turn & ~negative
+        if against.any():
+            notes.append(
+                f"Runs against the rest, so check the scoring key: {_items(table, against)}."
+            )
+    return notes
+
+
+def _items(table: ParameterTable, chosen: Bools) -> str:
+    return listing(table.items[item] for item in np.flatnonzero(chosen))
+
+
+def _closed_gaps(responses: Responses) -> list[str]:
+    distinct = set(responses.categories)
+    pooled = set().union(*distinct)
+    gapped = {c for c in distinct if c and any(c[0] < x < c[-1] for x in pooled.difference(c))}
+    if not gapped:
+        return []
+    items = (
+        name for name, c in zip(responses.items, responses.categories, strict=True) if c in gapped
+    )
+    return [f"Nobody chose a middle code, so the categories above it move down: {listing(items)}."]
+
+
+def estimate_notes(problem: Problem, estimate: Estimate, table: ParameterTable) -> list[str]:
+    notes = _suspect_keys(problem, table) + _closed_gaps(problem.responses)
     if table.inestimable:
         notes.append(f"Not estimable, for lack of answers: {table.describe(table.inestimable)}.")
-    slack = 1e-9 * np.abs(table.value)
-    at_bound = (table.value <= table.lower + slack) | (table.value >= table.upper - slack)
-    if (rows := np.flatnonzero(at_bound & table.free)).size:
-        notes.append(f"At a bound: {table.describe(rows)}.")
+    free, x = estimate.likelihood.free, estimate.x
+    at_bound = ((x <= free.bounds[0]) | (x >= free.bounds[1])) & (np.abs(x) < free.limits)
+    if at_bound.any():
+        notes.append(f"At a bound: {table.describe(free.rows[at_bound])}.")
     return notes
 
 

@@ -10,7 +10,15 @@ import numpy as np
 from pyirt.data.responses import Responses, as_responses
 from pyirt.data.sample import Sample, require_connected, usable_sample
 from pyirt.data.variables import categorical, person_groups, person_weights
-from pyirt.errors import DataError, DataWarning, ModelError, check_option, check_tolerance, warn
+from pyirt.errors import (
+    DataError,
+    DataWarning,
+    ModelError,
+    check_option,
+    check_tolerance,
+    listing,
+    warn,
+)
 from pyirt.items import ITEM_TYPES
 from pyirt.mml.defaults import default_table, with_reversed_steps
 from pyirt.mml.grid import Grid, chosen_grid
@@ -103,6 +111,17 @@ def _itemtypes(
     return tuple(name for name, kept in zip(itemtype, sample.kept_items, strict=True) if kept)
 
 
+def _require_common_codes(responses: Responses, sample: Sample, itemtypes: Sequence[str]) -> None:
+    for itemtype in {name for name in set(itemtypes) if ITEM_TYPES[name].is_rating_scale}:
+        columns = np.flatnonzero(sample.kept_items)[np.array(itemtypes) == itemtype]
+        shown = {responses.categories[column]: responses.items[column] for column in columns}
+        if len(shown) > 1:
+            raise ModelError(
+                f"The {itemtype} needs items with the same codes, but {listing(shown.values())} "
+                f"show {listing(shown)}. Recode them, or use 'gpcm' or 'graded'."
+            )
+
+
 def _tally_for_starts(responses: Responses, sample: Sample) -> Floats:
     """A category that nobody with a weight chose counts a little."""
     if sample.tally.all():
@@ -149,6 +168,16 @@ def _require_identified(problem: Problem) -> None:
             f"The model is not identified: it has {n_free} free parameters, but {len(table.items)} "
             f"items give only {n_patterns} response patterns. Add items or fix parameters."
         )
+    if len(table.items) == 2 and table.free[(slopes := table.item_rows[:2, 0])].all():
+        is_held = (
+            table.tie[slopes[0]] == table.tie[slopes[1]] > 0
+            or (table.prior[slopes] != "none").any()
+        )
+        if not is_held:
+            raise ModelError(
+                "The model is not identified: two items show only the product of their slopes. "
+                "Add an item, or tie the slopes."
+            )
     require_anchored(table, problem.seen.sum(axis=1) > 0)
 
 
@@ -205,6 +234,7 @@ def specify(
     invariance = (invariance,) if isinstance(invariance, str) else tuple(invariance)
 
     itemtypes = _itemtypes(itemtype, responses, sample)
+    _require_common_codes(responses, sample, itemtypes)
     table = default_table(groups, sample.items, itemtypes, _tally_for_starts(responses, sample))
     if "gpcmIRT" in itemtypes:
         table = with_reversed_steps(table, itemtypes, sample)

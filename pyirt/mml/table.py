@@ -111,6 +111,7 @@ class ParameterTable:
         table = replace(self, **columns)
         table._check()
         table._check_priors()
+        table._check_it_keeps(self)
         return table
 
     def _rows_of(self, labels: list[Label]) -> Ints:
@@ -120,7 +121,8 @@ class ParameterTable:
             if label not in row_of:
                 raise ModelError(
                     f"pars has a row for {label[2]!r} of item {label[1]!r} in group {label[0]!r}, "
-                    "which is repeated or not in this model. See fit.parameters for its rows."
+                    "which is repeated or not in this model. An item's parameters follow from its "
+                    "itemtype and from the categories that these data show."
                 )
             rows.append(row_of.pop(label))
         return np.array(rows, np.int64)
@@ -142,13 +144,34 @@ class ParameterTable:
             )
         for tie in np.unique(self.tie[self.tie > 0]):
             rows = np.flatnonzero(self.tie == tie)
+            if self.lower[rows].max() > self.upper[rows].min():
+                raise ModelError(f"Cannot tie {self.describe(rows)}: their bounds do not overlap.")
             if not self.free[rows].all() or 0 < np.isin(rows, variances).sum() < rows.size:
                 raise ModelError(
                     f"Cannot tie {self.describe(rows)}. Tied parameters must all be free, and a "
                     "variance can be tied only to variances."
                 )
 
+    def _check_it_keeps(self, before: "ParameterTable") -> None:
+        """A table from another fit must not quietly undo `itemtype` or `invariance`."""
+        slopes = self.item_rows[:, 0]
+        undone = slopes[self.free[slopes] & ~before.free[slopes]].tolist()
+        for tie in np.unique(before.tie[before.tie > 0]):
+            rows = np.flatnonzero(before.tie == tie)
+            if self.free[rows].any() and (np.ptp(self.tie[rows]) or not self.tie[rows[0]]):
+                undone += rows.tolist()
+        if undone:
+            raise ModelError(
+                f"pars frees or unties {self.describe(undone)}, against itemtype or invariance. "
+                "Change those, or for start values pass only the columns item, name and value."
+            )
+
     def _check_priors(self) -> None:
+        unnamed = np.flatnonzero((self.prior == "none") & ~np.isnan(self.prior_1))
+        if unnamed.size:
+            raise ModelError(
+                f"{self.describe(unnamed)} has prior_1 but no prior. Name one, or clear prior_1."
+            )
         for row in np.flatnonzero(self.prior != "none"):
             name, first, second = self.prior[row], self.prior_1[row], self.prior_2[row]
             valid = (

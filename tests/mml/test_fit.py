@@ -152,7 +152,7 @@ def _unlinked():
         (responses(items=2), {}, "not identified: it has 4 free parameters"),
         (_unlinked(), {}, "not identified: nobody answered both one of 'item 0'"),
         (responses().assign(x=[0, 1, 2] * 100), {"itemtype": "2PL"}, "'x' has 3 different codes"),
-        (responses(categories=3).assign(x=[0, 1] * 150), {"itemtype": "rsm"}, "same number of"),
+        (responses(categories=3).assign(x=[0, 1] * 150), {"itemtype": "rsm"}, "the same codes"),
         (responses(categories=3), {"pars": pars(("item 0", "d2", 9))}, "intercepts falling"),
         (
             responses(categories=3).assign(x=[3] + [0, 1, 2] * 99 + [0, 1]),
@@ -160,6 +160,33 @@ def _unlinked():
             "'x' is not estimable",
         ),
         (responses(), {"pars": prior("item 0", "d", "expbeta", 5, 17)}, "cannot have the prior"),
+        (responses(categories=3).assign(x=[1, 2, 3] * 100), {"itemtype": "rsm"}, "the same codes"),
+        (responses(items=2, categories=4), {}, "only the product of their slopes"),
+        (responses(), {"pars": prior("item 0", "d", None, 0, 1)}, "prior_1 but no prior"),
+        (
+            responses(),
+            {
+                "itemtype": "Rasch",
+                "pars": pars(("item 0", "a1", True), columns=("item", "name", "free")),
+            },
+            "frees or unties 'a1 of item 0'",
+        ),
+        (
+            responses(),
+            {
+                "pars": pars(
+                    ("item 0", "d", 1, 2, 9),
+                    ("item 1", "d", 1, -9, 1),
+                    columns=("item", "name", "tie", "lower", "upper"),
+                )
+            },
+            "bounds do not overlap",
+        ),
+        (
+            [[1, 1, 1]],
+            {"pars": pars(*((f"Item_{n}", "d", 0.0) for n in (1, 2, 3))), "max_iter": 0},
+            "shows only the code 1",
+        ),
         (responses(), {"pars": prior("item 0", "d", "norm", 0, -1)}, "positive SD"),
         (responses(), {"itemtype": "2pl"}, "Use one of 'Rasch', '2PL'"),
         (responses(), {"itemtype": ["2PL"] * 3}, "needs one value, or 8"),
@@ -206,7 +233,7 @@ def test_a_model_with_nothing_free_is_evaluated():
 def test_an_item_with_given_parameters_counts_even_if_it_does_not_vary(code):
     data = responses()
     fit = pyirt.mirt(data)
-    for rows in (data[data["item 0"] == code], data[data.sum(axis=1) == 8 * code].head(1)):
+    for rows in (data[data["item 0"] == code], data[data.sum(axis=1) == 7 * code].head(1)):
         given = pyirt.mirt(rows, pars=fit.parameters, max_iter=0)
         close(given.fscores(), fit.fscores(data=rows), atol=1e-9)
 
@@ -215,3 +242,14 @@ def test_fixed_items_link_booklets():
     table = pyirt.mirt(responses()).parameters
     table.loc[table["item"].isin(["item 0", "item 7"]), "free"] = False
     assert pyirt.mirt(_unlinked(), itemtype="Rasch", pars=table[~table.free]).converged
+
+
+@pytest.mark.parametrize("itemtype", ["Rasch", "rsm", "grsm", "graded"])
+def test_a_reversed_item_is_flagged_whatever_its_type(itemtype):
+    fit = pyirt.mirt(responses(600, 8, categories=3, reversed_items=1), itemtype=itemtype)
+    assert fit.notes[0].endswith("check the scoring key: 'item 0'.")
+
+
+def test_a_closed_gap_in_the_codes_is_noted():
+    data = responses(categories=4).replace({"item 3": {1: 2}})
+    assert "move down: 'item 3'" in pyirt.mirt(data, itemtype="gpcm").notes[0]

@@ -111,6 +111,13 @@ def test_a_misspelt_or_unidentified_model_is_refused(options, message):
         fit(**options)
 
 
+def test_a_table_from_another_fit_cannot_undo_invariance():
+    table = fit().parameters
+    with pytest.raises(ModelError, match="against itemtype or invariance"):
+        fit(pars=table, invariance=SCALAR)
+    assert fit(pars=table[["group", "item", "name", "value"]], invariance=SCALAR).npar == 14
+
+
 def test_anova_takes_either_order_but_only_the_same_data():
     small, large = fit(invariance=SCALAR), fit()
     table = pyirt.anova(large, small)
@@ -119,6 +126,8 @@ def test_anova_takes_either_order_but_only_the_same_data():
     assert 0 < table.p.iloc[1] < 1
     with pytest.raises(ModelError, match="different data"):
         pyirt.anova(small, fit(DATA[:400], GROUP[:400]))
+    with pytest.raises(ModelError, match="different groups"):
+        pyirt.anova(small, fit(group=np.sort(GROUP)))
 
 
 def test_survey_weights_get_no_p_value_because_it_would_depend_on_their_scale():
