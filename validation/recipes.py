@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pyirt.mml.problem import specify
+from pyirt.mml.specification import specify
 from pyirt.norming.problem import term_powers
 from pyirt.numerics.arrays import Floats
 from validation.studies import MirtStudy, NormStudy, RaschStudy

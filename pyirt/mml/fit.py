@@ -14,8 +14,9 @@ from pyirt.mml.estimate import Estimate, encode_groups, estimate
 from pyirt.mml.information import covariance
 from pyirt.mml.notes import convergence_faults, estimate_notes, grid_notes
 from pyirt.mml.patterns import Block
-from pyirt.mml.problem import MirtOptions, Problem, specify, specify_groups
+from pyirt.mml.problem import MirtOptions, Problem
 from pyirt.mml.result import MirtFit
+from pyirt.mml.specification import specify, specify_groups
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,8 +13,9 @@ from pyirt.items import ITEM_TYPES
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid
 from pyirt.mml.groups import KEYWORDS
-from pyirt.mml.problem import MirtOptions, Problem, specify, specify_groups
+from pyirt.mml.problem import MirtOptions, Problem
 from pyirt.mml.result import MirtFit
+from pyirt.mml.specification import specify, specify_groups
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
 from r_bridge.errors import RError, convergence_notes

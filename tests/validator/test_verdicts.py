@@ -11,7 +11,7 @@ import r_bridge
 import validation
 from pyirt.cml import likelihood, splits
 from pyirt.items.logistic import Logistic
-from pyirt.mml import calculator, fit, information, problem, result
+from pyirt.mml import calculator, fit, information, result, specification
 from pyirt.mml.priors import Priors
 from pyirt.norming import fit as norm_fit
 from pyirt.norming import ranks, selection, taylor
@@ -42,7 +42,7 @@ def doubled_unless_compat(problem, *arguments):
 
 FAULTS = {
     "a biased derivative": ("mirt", *altered(Logistic, "curves", biased_slopes)),
-    "ignored weights": ("mirt", problem, "person_weights", lambda w, *_: np.ones(len(w))),
+    "ignored weights": ("mirt", specification, "person_weights", lambda w, *_: np.ones(len(w))),
     "a coarse scoring grid": ("mirt", result, "MIRT_SCORING_NODES", 21),
     "information 1% off": ("mirt", *altered(information, "_item_hessians", lambda h: 1.01 * h)),
     "modal scores 0.01% off": ("mirt", *altered(calculator, "modal_scores", lambda s: 1.0001 * s)),
@@ -50,7 +50,7 @@ FAULTS = {
         "mirt",
         *altered(Priors, "at", lambda density: density._make(1.01 * part for part in density)),
     ),
-    "anchors left free": ("mirt", problem, "with_invariance", lambda table, *_: table),
+    "anchors left free": ("mirt", specification, "with_invariance", lambda table, *_: table),
     "default errors doubled": ("mirt", fit, "covariance", doubled_unless_compat),
     "conditional information 1% off": (
         "psychotools",

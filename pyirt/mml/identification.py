@@ -1,0 +1,50 @@
+"""Whether the data can determine a model."""
+
+import math
+
+import numpy as np
+
+from pyirt.data.sample import require_connected
+from pyirt.errors import (
+    DataError,
+    ModelError,
+)
+from pyirt.mml.groups import require_anchored
+from pyirt.mml.problem import Problem
+from pyirt.mml.table import ParameterTable
+
+FEWEST_PERSONS = 10
+
+
+def count_free(table: ParameterTable) -> int:
+    tied = table.tie > 0
+    return int(np.count_nonzero(table.free & ~tied)) + len(set(table.tie[tied].tolist()))
+
+
+def require_identified(problem: Problem) -> None:
+    table, sample = problem.table, problem.sample
+    n_persons = sample.persons.size if problem.frequencies is None else problem.frequencies.sum()
+    if n_persons < FEWEST_PERSONS:
+        raise DataError(
+            f"Too little data: {n_persons:.0f} persons gave usable answers, and estimating items "
+            f"needs at least {FEWEST_PERSONS}, in practice hundreds. Add persons."
+        )
+    is_free = np.append(table.free, False)[table.item_rows[: len(table.items)]]
+    require_connected(sample, anchored=np.count_nonzero(is_free, axis=1) == 0)
+    n_patterns = math.prod(family.n_categories for family in table.families[:40])
+    if (n_free := count_free(table)) > len(table.groups) * (n_patterns - 1):
+        raise ModelError(
+            f"The model is not identified: it has {n_free} free parameters, but {len(table.items)} "
+            f"items give only {n_patterns} response patterns. Add items or fix parameters."
+        )
+    if len(table.items) == 2 and table.free[(slopes := table.item_rows[:2, 0])].all():
+        is_held = (
+            table.tie[slopes[0]] == table.tie[slopes[1]] > 0
+            or (table.prior[slopes] != "none").any()
+        )
+        if not is_held:
+            raise ModelError(
+                "The model is not identified: two items show only the product of their slopes. "
+                "Add an item, or tie the slopes."
+            )
+    require_anchored(table, problem.seen.sum(axis=1) > 0)
