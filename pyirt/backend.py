@@ -17,7 +17,7 @@ class Backend(Protocol):
     def mirt(
         self,
         data: Any,
-        model: int = 1,
+        model: int | str = 1,
         itemtype: str | Sequence[str] | None = None,
         *,
         se: bool = False,
@@ -34,7 +34,7 @@ class Backend(Protocol):
     def multiple_group(
         self,
         data: Any,
-        model: int = 1,
+        model: int | str = 1,
         group: Any = None,
         itemtype: str | Sequence[str] | None = None,
         *,

@@ -67,7 +67,7 @@ def conditional_loglik(data, difficulties, weights=None):
 def best_subsets(predictors, response, size, n_best):
     def rss(subset):
         columns = predictors[:, subset]
-        return np.sum((response - columns @ np.linalg.lstsq(columns, response)[0]) ** 2)
+        return np.sum((response - columns @ np.linalg.lstsq(columns, response, None)[0]) ** 2)
 
     subsets = map(list, itertools.combinations(range(predictors.shape[1]), size))
     return sorted(subsets, key=rss)[:n_best]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def mirt(
     data: Any,
-    model: int = 1,
+    model: int | str = 1,
     itemtype: str | Sequence[str] | None = None,
     *,
     se: bool = False,
@@ -44,7 +44,7 @@ def mirt(
     data
         Persons by items: a DataFrame or array with NaN for missing, or `Responses`.
     model
-        The number of factors, which must be 1.
+        1, for a single factor, or mirt syntax with one factor.
     itemtype
         For all items or for each: ``"Rasch"``, ``"2PL"``, ``"3PL"``, ``"4PL"``, ``"graded"``,
         ``"gpcm"``, ``"gpcmIRT"``, ``"nominal"``, ``"rsm"`` or ``"grsm"``. By default 2PL for
@@ -70,7 +70,7 @@ def mirt(
 
 def multiple_group(
     data: Any,
-    model: int = 1,
+    model: int | str = 1,
     group: Any = None,
     itemtype: str | Sequence[str] | None = None,
     *,

@@ -30,7 +30,8 @@ class Problem:
     itemtypes: tuple[str, ...]  # of the kept items
     table: ParameterTable
     seen: Bools  # (slots, categories): whether anyone gave that answer
-    has_pars: bool
+    model: int | str
+    has_pars: bool  # whether the user edited the table, with pars or syntax
     se: bool
     grid: Grid | None  # None lets the fit choose
     tol: float | None
@@ -49,6 +50,7 @@ class Problem:
         itemtypes = np.full(sample.kept_items.size, "graded", object)
         itemtypes[sample.kept_items] = self.itemtypes
         options = {
+            "model": self.model,
             "itemtype": list(itemtypes),
             "freq_weights": weights[0],
             "survey_weights": weights[1] if self.is_survey else None,

@@ -23,6 +23,7 @@ from pyirt.mml.grid import chosen_grid
 from pyirt.mml.groups import with_invariance, without_unseen
 from pyirt.mml.identification import count_free, require_identified
 from pyirt.mml.problem import MIRT_FIT_NODES, MirtOptions, Problem
+from pyirt.mml.syntax import with_syntax
 from pyirt.mml.table import given_items
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
@@ -69,8 +70,8 @@ def _tally_for_starts(responses: Responses, sample: Sample) -> Floats:
 
 
 def _check_settings(model: object, tol: float | None, max_iter: int | None) -> None:
-    if not isinstance(model, int | np.integer) or model != 1:
-        raise ModelError(f"model={model!r} is not supported. Use model=1, a single factor.")
+    if not isinstance(model, str) and not (isinstance(model, int | np.integer) and model == 1):
+        raise ModelError(f"model={model!r} is not supported. Use 1, or mirt syntax for one factor.")
     check_tolerance(tol)
     if max_iter is not None and not (isinstance(max_iter, int | np.integer) and max_iter >= 0):
         raise ModelError(f"max_iter={max_iter!r} must be a whole number from 0 up.")
@@ -101,7 +102,7 @@ def _groups(
 
 def specify(
     data: Any,
-    model: int,
+    model: int | str,
     itemtype: str | Sequence[str] | None,
     *,
     group: Any = None,
@@ -143,6 +144,8 @@ def specify(
         table = with_reversed_steps(table, itemtypes, sample)
     if invariance:
         table = with_invariance(table, invariance, sample.left_out)
+    if isinstance(model, str):
+        table = with_syntax(table, model, responses.items)
     if pars is not None:
         table = table.edited(pars, ignored=sample.left_out)
     seen = _answers_seen(sample, group_of, len(groups))
@@ -158,7 +161,8 @@ def specify(
         itemtypes=itemtypes,
         table=table,
         seen=seen,
-        has_pars=pars is not None,
+        model=model,
+        has_pars=pars is not None or isinstance(model, str),
         se=se,
         grid=grid,
         tol=tol,
@@ -179,7 +183,7 @@ def specify(
 
 def specify_groups(
     data: Any,
-    model: int,
+    model: int | str,
     group: Any,
     itemtype: str | Sequence[str] | None,
     invariance: Sequence[Hashable],

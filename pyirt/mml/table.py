@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 LATENT = "GROUP"
 LATENT_NAMES = ("MEAN_1", "COV_11")
 SMALLEST_VARIANCE = 1e-4  # as in mirt
-_EDITABLE = ("value", "free", "lower", "upper", "tie", "prior", "prior_1", "prior_2")
+EDITABLE = ("value", "free", "lower", "upper", "tie", "prior", "prior_1", "prior_2")
 _PRIORS = {False: ("none", "norm", "lnorm"), True: ("none", "norm", "expbeta")}  # by is_probability
 
 Label = tuple[Hashable, Hashable, str]  # group, item, name
@@ -91,7 +91,7 @@ class ParameterTable:
         import pandas as pd
 
         frame = pd.DataFrame(self.labels, columns=["group", "item", "name"])
-        columns = {column: getattr(self, column).copy() for column in _EDITABLE}
+        columns = {column: getattr(self, column).copy() for column in EDITABLE}
         return frame.assign(**columns | {"value": self.known_values})
 
     def edited(self, edits: "pd.DataFrame", ignored: Sequence[Hashable]) -> "ParameterTable":
@@ -101,18 +101,21 @@ class ParameterTable:
             edits = edits.merge(self.to_frame()[["group"]].drop_duplicates(), how="cross")
         rows = self._rows_of(list(zip(edits["group"], edits["item"], edits["name"], strict=True)))
         columns: dict[str, Any] = {}
-        for column in set(_EDITABLE).intersection(edits.columns):
+        for column in set(EDITABLE).intersection(edits.columns):
             given, columns[column] = edits[column].notna().to_numpy(), getattr(self, column).copy()
             try:
                 cells = edits[column][given].to_numpy(object if column == "prior" else float)
             except (TypeError, ValueError):
                 raise ModelError(f"Column {column!r} of pars must not hold text.") from None
             columns[column][rows[given]] = cells
-        table = replace(self, **columns)
-        table._check()
-        table._check_priors()
+        table = replace(self, **columns).checked()
         table._check_it_keeps(self)
         return table
+
+    def checked(self) -> "ParameterTable":
+        self._check()
+        self._check_priors()
+        return self
 
     def _rows_of(self, labels: list[Label]) -> Ints:
         row_of = {label: row for row, label in enumerate(self.labels)}
@@ -129,7 +132,7 @@ class ParameterTable:
 
     def _check(self) -> None:
         variances = self.latent_rows[:, 1]
-        bad = ~np.isfinite(self.value) | (self.lower > self.upper)
+        bad = ~np.isfinite(self.value) | ~(self.lower <= self.upper)
         bad |= ~self.free & ((self.value < self.lower) | (self.value > self.upper))
         bad |= self.is_probability[:-1] & ((self.lower < 0) | (self.upper > 1))
         for family, slots in self.bank.batches.items():
@@ -138,7 +141,7 @@ class ParameterTable:
         bad[variances] |= (self.value[variances] <= 0) | (self.lower[variances] <= 0)
         if bad.any():
             raise ModelError(
-                f"pars is impossible at {self.describe(np.flatnonzero(bad))}. Values must be "
+                f"The model is impossible at {self.describe(np.flatnonzero(bad))}. Values must be "
                 "finite, fixed ones within their bounds, a graded item's intercepts falling, and a "
                 "variance and its bound positive."
             )
@@ -162,7 +165,7 @@ class ParameterTable:
                 undone += rows.tolist()
         if undone:
             raise ModelError(
-                f"pars frees or unties {self.describe(undone)}, against itemtype or invariance. "
+                f"pars frees or unties {self.describe(undone)}, against the other arguments. "
                 "Change those, or for start values pass only the columns item, name and value."
             )
 
@@ -197,10 +200,10 @@ def given_items(pars: "pd.DataFrame", items: Sequence[Hashable], evaluated: bool
         raise ModelError(
             "pars must be a DataFrame with the columns 'item' and 'name', like fit.parameters."
         )
-    if unknown := set(pars.columns) - {"group", "item", "name", "se", *_EDITABLE}:
+    if unknown := set(pars.columns) - {"group", "item", "name", "se", *EDITABLE}:
         raise ModelError(
             f"pars has the unknown columns {listing(sorted(unknown, key=str))}. "
-            f"The ones to edit are {listing(_EDITABLE)}."
+            f"The ones to edit are {listing(EDITABLE)}."
         )
     rows = pars.reindex(columns=["item", "name", "value", "free"])
     settled = rows["value"].notna() & (evaluated | rows["free"].isin([False]))

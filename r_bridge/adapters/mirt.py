@@ -150,7 +150,7 @@ def fit_problem(problem: Problem) -> MirtFit:
 
 def mirt(
     data: Any,
-    model: int = 1,
+    model: int | str = 1,
     itemtype: str | Sequence[str] | None = None,
     *,
     se: bool = False,
@@ -173,7 +173,7 @@ def mirt(
 
 def multiple_group(
     data: Any,
-    model: int = 1,
+    model: int | str = 1,
     group: Any = None,
     itemtype: str | Sequence[str] | None = None,
     *,

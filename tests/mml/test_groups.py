@@ -113,7 +113,7 @@ def test_a_misspelt_or_unidentified_model_is_refused(options, message):
 
 def test_a_table_from_another_fit_cannot_undo_invariance():
     table = fit().parameters
-    with pytest.raises(ModelError, match="against itemtype or invariance"):
+    with pytest.raises(ModelError, match="against the other arguments"):
         fit(pars=table, invariance=SCALAR)
     assert fit(pars=table[["group", "item", "name", "value"]], invariance=SCALAR).npar == 14
 
