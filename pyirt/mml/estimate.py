@@ -21,6 +21,7 @@ _ROUGH_TOL = 2e-3  # near enough to the optimum to judge the grid
 _JUDGEMENT_HOLDS_WITHIN = 0.05
 _LOGLIK_ERROR_PER_TOL = 100.0
 _EDGE_SHARE_PER_TOL = 0.02
+_SAFE_SD_PER_SPACING = 0.8
 _FINEST_TOL = 1e-10
 # Past this spacing, suspect the tails before refining further.
 _FINE_SPACING, _WIDE_LIMIT = 0.15, 7.0
@@ -78,11 +79,25 @@ def _better_grid(
     )
 
 
+def _cautious_bounds(free: FreeParameters, grid: Grid | None) -> Floats:
+    """On fixed nodes, a distribution narrower than their spacing collapses onto one of them.
+
+    A long early step must not land there. EM would come from above, and often stop before.
+    """
+    bounds = free.bounds.copy()
+    if grid is not None:
+        sds = free.latent_places[:, 1][free.latent_places[:, 1] >= 0]
+        safe = np.minimum(_SAFE_SD_PER_SPACING * grid.spacing, free.start[sds])
+        bounds[0, sds] = np.maximum(bounds[0, sds], safe)
+    return bounds
+
+
 def estimate(problem: Problem, blocks: list[list[Block]]) -> Estimate:
     free = FreeParameters(problem.table)
     tol = problem.tol or DEFAULT_TOL
     max_iter = DEFAULT_MAX_ITER if problem.max_iter is None else problem.max_iter
-    ascent = Ascent(free.start, free.bounds)
+    bounds = _cautious_bounds(free, problem.grid)
+    ascent = Ascent(free.start, bounds)
     likelihood = MarginalLikelihood(free, blocks, problem.grid or _first_grid(problem))
 
     accurate, judged_at, target = True, None, max(tol, _ROUGH_TOL)
@@ -95,9 +110,9 @@ def estimate(problem: Problem, blocks: list[list[Block]]) -> Estimate:
                 likelihood = MarginalLikelihood(free, blocks, better)
                 continue
             accurate, judged_at = better is None, ascent.x
-        if target == tol:
+        if target == tol and (bounds == free.bounds).all():
             break
-        target = tol
+        target, bounds[:] = tol, free.bounds
 
     distances = np.abs(ascent.step)
     moving = np.argsort(-distances)[: np.count_nonzero(~(distances < tol))]

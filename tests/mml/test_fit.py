@@ -253,3 +253,9 @@ def test_a_reversed_item_is_flagged_whatever_its_type(itemtype):
 def test_a_closed_gap_in_the_codes_is_noted():
     data = responses(categories=4).replace({"item 3": {1: 2}})
     assert "move down: 'item 3'" in pyirt.mirt(data, itemtype="gpcm").notes[0]
+
+
+def test_a_small_variance_does_not_collapse_on_mirts_grid():
+    data = responses(215, 5, reversed_items=1, categories=3)
+    accurate, compat = (pyirt.mirt(data, itemtype="Rasch", compat=flag) for flag in (False, True))
+    close(compat.table.value, accurate.table.value, atol=1e-4)
