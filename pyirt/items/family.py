@@ -119,3 +119,7 @@ class ItemBank:
             probabilities[items, :depth] = batch.probabilities
             scores[items, : 1 + width, :depth] = batch.scores
         return Curves(probabilities, scores)
+
+    def steepness(self, values: Floats, theta: Floats) -> float:
+        """The fastest change with theta in the log odds of any two categories of an item."""
+        return float(np.ptp(self.curves(values, theta).scores[:, 0], axis=1).max())

@@ -60,8 +60,7 @@ def _next_grid(grid: Grid, means: Floats, sds: Floats, at_edge: bool, ripples: b
 
 def _first_grid(bank: ItemBank, values: Floats, latent: Floats) -> Grid:
     """A steep item cuts a posterior off sharply, however wide it is, so it sets a spacing too."""
-    by_theta = bank.curves(values, _FIRST_GRID.nodes(latent)[:, ::8]).scores[:, 0]
-    steepness = latent[0, 1] * np.abs(np.diff(by_theta, axis=1)).max()
+    steepness = latent[0, 1] * bank.steepness(values, _FIRST_GRID.nodes(latent)[:, ::8])
     needed = math.ceil((_FIRST_GRID.high - _FIRST_GRID.low) * steepness * _NODES_PER_LOGIT) + 1
     return replace(_FIRST_GRID, n=min(max(_FIRST_GRID.n, needed), MOST_NODES))
 

@@ -134,8 +134,7 @@ def modal_scores(
     """(persons, 2) scores and standard errors, for a (1, 2) latent mean and standard deviation."""
     mean, sd = latent[0]
     core = _CORE * max(sd, 1.0)
-    probed = bank.curves(values, mean + np.linspace(-core, core, 21)[None]).scores[:, 0]
-    steepness = max(np.abs(np.diff(probed, axis=1)).max(), 1.0)
+    steepness = max(bank.steepness(values, mean + np.linspace(-core, core, 21)[None]), 1.0)
     span = 2 * math.asinh(_REACH / _CORE)
     n_nodes = padded(math.ceil(span * core * steepness / _LOGITS_PER_NODE))
     if n_nodes > 4 * MOST_NODES:
