@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--package", choices=PACKAGES, action="append", help="check only this one (repeatable)")
     add("--itemtype", action="append", help="for a file or --examples: this type (repeatable)")
+    add("--one-group", action="store_true", help="for --examples: no multiple-group studies")
     add("--env", metavar="NAME", help="the R environment, as `pyirt r status` lists it")
     add("--timeout", type=float, metavar="SECONDS", help="the longest that one R call may take")
     add("--seed", type=int, default=0, help="for --examples (default: 0)")
@@ -107,7 +108,13 @@ def _live_reports(arguments: argparse.Namespace, packages: list[str]) -> Iterato
             (
                 p,
                 partial(
-                    explore, p, arguments.examples, arguments.seed, _tick, arguments.itemtype or ()
+                    explore,
+                    p,
+                    arguments.examples,
+                    arguments.seed,
+                    _tick,
+                    arguments.itemtype or (),
+                    arguments.one_group,
                 ),
             )
             for p in packages

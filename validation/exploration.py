@@ -1,6 +1,7 @@
 """Check studies that Hypothesis draws, against live R."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pyirt.errors import ModelError, PyirtError, check_option
@@ -63,11 +64,12 @@ def explore(
     seed: int = 0,
     progress: Callable[[Report], None] = lambda report: None,
     itemtypes: Sequence[str] = (),
+    one_group: bool = False,
 ) -> Report:
     """Check `examples` random studies in all layers, and for mirt and cNORM more in layer 1.
 
     The first disagreement ends a run. It is shrunk, and reported under the recipe that makes it.
-    `itemtypes` narrows the studies for mirt to some item types, or "mixed".
+    `itemtypes` (which may hold "mixed") and `one_group` narrow the studies for mirt.
     """
     check_option("package", package, PACKAGES)
     if not isinstance(examples, int) or examples < 1:
@@ -80,11 +82,12 @@ def explore(
     for itemtype in itemtypes:
         check_option("itemtypes", itemtype, strategies.ITEMTYPES)
     types = tuple(itemtypes) or strategies.ITEMTYPES
+    for_mirt = partial(strategies.mirt_studies, itemtypes=types, one_group=one_group)
     many = _LAYER_ONE_PER_FULL * examples
     plans: dict[str, list[tuple[SearchStrategy[Study], int]]] = {
         "mirt": [
-            (strategies.mirt_studies(True, types), examples),
-            (strategies.mirt_studies(False, types), many),
+            (for_mirt(True), examples),
+            (for_mirt(False), many),
         ],
         "psychotools": [(strategies.rasch_studies(), examples)],
         "cNORM": [(strategies.norm_studies(), examples), (strategies.norm_studies(False), many)],

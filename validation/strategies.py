@@ -38,12 +38,12 @@ def mirt_studies(
     draw: st.DrawFn,
     fitted: bool = True,
     itemtypes: tuple[str, ...] = ITEMTYPES,
-    most_groups: int = 3,
+    one_group: bool = False,
 ) -> MirtStudy:
     """Models that are only evaluated need no finite optimum, so their data range more widely."""
     itemtype = draw(st.sampled_from(itemtypes))
     # mirt cannot fit a grsm in several groups.
-    groups = 1 if itemtype == "grsm" else min(draw(st.sampled_from([1, 1, 2, 3])), most_groups)
+    groups = 1 if one_group or itemtype == "grsm" else draw(st.sampled_from([1, 1, 2, 3]))
     is_binary = itemtype in ("2PL", "3PL", "4PL")
     categories = 2 if is_binary else draw(st.integers(2 if itemtype == "Rasch" else 3, 5))
     if not fitted:

@@ -42,7 +42,8 @@ class FreeParameters:
         self.limits = np.full(table.value.size, np.inf)
         self.limits[table.item_rows[:, 0]] = self.limits[variances] = RUNAWAY
         self.limits = self.limits[self.rows]
-        self.bounds = np.array([-self.limits, self.limits])
+        reach = np.maximum(self.limits, np.abs(self._fixed[self.rows]))  # a given value stands
+        self.bounds = np.array([-reach, reach])
         np.maximum.at(self.bounds[0], self._free_places, working[1, free_rows])
         np.minimum.at(self.bounds[1], self._free_places, working[2, free_rows])
         self.priors = Priors(table, self.place_of_row, self.bounds)

@@ -259,3 +259,8 @@ def test_a_small_variance_does_not_collapse_on_mirts_grid():
     data = responses(215, 5, reversed_items=1, categories=3)
     accurate, compat = (pyirt.mirt(data, itemtype="Rasch", compat=flag) for flag in (False, True))
     close(compat.table.value, accurate.table.value, atol=1e-4)
+
+
+def test_a_given_slope_is_evaluated_however_steep():
+    fit = pyirt.mirt(responses(), pars=pars(("item 0", "a1", 40.0)), max_iter=0)
+    assert fit.coef().a1.iloc[0] == 40

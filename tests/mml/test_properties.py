@@ -16,7 +16,7 @@ close = np.testing.assert_allclose
 
 def logistic_studies(fitted=True):
     """Those that `plain` has the formula for."""
-    studies = mirt_studies(fitted, ("2PL", "Rasch"), most_groups=1)
+    studies = mirt_studies(fitted, ("2PL", "Rasch"), one_group=True)
     return studies.filter(lambda study: study.data.nunique().max() == 2)
 
 
