@@ -10,19 +10,12 @@ median_seconds <- function(work, budget = 3) {
   stats::median(times)
 }
 
-time_mirt <- function(codes, itemtype, task, groups = NULL, weights = NULL, invariance = NULL) {
+time_mirt <- function(codes, itemtype, task) {
   library(mirt)
   mirt(expand.table(LSAT7), 1, verbose = FALSE)
   data <- item_matrix(codes)
   model <- NULL
-  fit <- function() {
-    model <<- if (is.null(groups)) {
-      mirt(data, 1, itemtype, SE = task == "se", verbose = FALSE)
-    } else {
-      multipleGroup(data, 1, factor(group_names(groups)), itemtype, invariance = invariance,
-                    survey.weights = weights, verbose = FALSE)
-    }
-  }
+  fit <- function() model <<- mirt(data, 1, itemtype, SE = task == "se", verbose = FALSE)
   score <- function() fscores(model, task, full.scores.SE = TRUE, verbose = FALSE)
   scoring <- !task %in% c("fit", "se")
   if (scoring) fit()

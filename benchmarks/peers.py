@@ -28,7 +28,7 @@ def theta_irt(data, itemtype, task):
     import jax
     import theta
 
-    if itemtype == "graded" or task == "WLE":
+    if itemtype == "graded":
         return None
     model = theta.fit(data, itemtype)
     tasks = {

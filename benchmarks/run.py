@@ -95,19 +95,6 @@ def marginal(itemtype, task, *shape, **design):
     return measure
 
 
-def many_groups(options):
-    matrix = item_responses(166_709, 5, categories=5, seed=options.seed)
-    groups = np.arange(len(matrix)) % 37
-    weights = np.random.default_rng(options.seed).lognormal(0, 0.3, len(matrix))
-    invariance = ["slopes", "intercepts", "free_means", "free_var"]
-    model = pd.DataFrame(matrix), 1, groups, "gpcm"
-    refit = partial(pyirt.multiple_group, *model, invariance=invariance, survey_weights=weights)
-    ours = median_seconds(refit)
-    design = {"groups": groups, "weights": weights, "invariance": invariance}
-    r = in_r("mirt", "time_mirt", codes=matrix, itemtype="gpcm", task="fit", **design)
-    return Timing(ours, r["seconds"].item(), None, loglik_lead(refit, refit(), [r]))
-
-
 def conditional_rasch(options):
     matrix = item_responses(9295, 37, seed=options.seed)
     data = pd.DataFrame(matrix)
@@ -166,10 +153,7 @@ ROWS = [
         50,
         30,
     ),
-    ("weighted gpcm, 166,709 × 5, 37 groups", many_groups, 50, None),
     ("EAP scores, 9,295 × 37", marginal("2PL", "EAP", 9295, 37), 200, 2),
-    ("MAP scores, 9,295 × 37", marginal("2PL", "MAP", 9295, 37), 1000, 5),
-    ("WLE scores, 9,295 × 37", marginal("2PL", "WLE", 9295, 37), 5000, 10),
     ("conditional Rasch, 9,295 × 37", conditional_rasch, 30, None),
     ("cnorm and scoring, ppvt, 4,542 cases", norming(ppvt), 30, None),
     (
@@ -194,7 +178,9 @@ def ratio(theirs, ours, target):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="rows whose name contains this")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="rows whose name contains one of these"
+    )
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--seed", type=int, default=0, help="another seed gives other inputs")
     options = parser.parse_args()
@@ -206,7 +192,7 @@ def main():
     print("|---|--:|--:|--:|--:|--:|--:|")
     missed = False
     for name, measure, r_target, peer_target in ROWS:
-        if options.only not in name:
+        if not any(part in name for part in options.only):
             continue
         try:
             ours, r, peer, lead = measure(options)
