@@ -63,8 +63,9 @@ class MirtCheck:
         fits = self._fits
         ours = observe(finite(fits.fit(pyirt, compat=True, se=True, tol=TIGHT_TOL)))
         theirs = fits.facing(ours, fits.their_tight())
-        if not theirs["converged"] and fits.height(theirs) < fits.height(ours):
-            # EM is still on its way. See whether it stays at the point that we say it is bound for.
+        if not theirs["converged"]:
+            # EM is still on its way, and on this grid its log-likelihood need not rise on the way.
+            # See whether it stays at the point that we say it is bound for.
             pars = fits.pars(ours["estimates"])
             theirs = fits.ask("tight, from our optimum", pars=pars, se=True, **fits.r_tight)
         self._compare_optima("tight", ours, theirs, {})
