@@ -1,11 +1,14 @@
 """What must hold of any marginal fit. None of it needs R."""
 
+import warnings
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import pyirt
+from pyirt.mml.free import FreeParameters
 from validation.strategies import mirt_studies
 
 import plain
@@ -27,7 +30,14 @@ def weights_of(study):
 
 def fit(study, data=None, **options):
     call = pyirt.multiple_group if "group" in study.options else pyirt.mirt
-    return call(study.data if data is None else data, **study.options | {"tol": 1e-9} | options)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "No finite estimate", pyirt.ConvergenceWarning)
+        result = call(
+            study.data if data is None else data, **study.options | {"tol": 1e-9} | options
+        )
+    # Small samples can have no optimum for a property to hold at. test_fit.py covers that case.
+    assume(not FreeParameters(result.table).has_run_away)
+    return result
 
 
 def plain_loglik(study, result):

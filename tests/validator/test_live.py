@@ -21,7 +21,7 @@ def assert_agrees_throughout(study):
 
 def assert_passes_live(package):
     for report in (validation.run_suite("live", (package,)), validation.explore(package, EXAMPLES)):
-        assert report.ok, report
+        assert report.ok, report.diagnosis
         assert {row.source for row in report.rows} == {"live"}
     assert sum(report.counts.values()) >= EXAMPLES
 

@@ -63,7 +63,9 @@ class MirtCheck:
         fits = self._fits
         ours = observe(finite(fits.fit(pyirt, compat=True, se=True, tol=TIGHT_TOL)))
         theirs = fits.facing(ours, fits.their_tight())
-        if not theirs["converged"]:
+        # From mirt's positive start, a gpcmIRT slope cannot cross 0: b passes through infinity.
+        is_stuck = fits.is_noisy and ours["estimates"][fits.table.item_rows[:, 0]].min() < 0
+        if not theirs["converged"] or (is_stuck and fits.height(theirs) < fits.height(ours)):
             # EM is still on its way, and on this grid its log-likelihood need not rise on the way.
             # See whether it stays at the point that we say it is bound for.
             pars = fits.pars(ours["estimates"])
