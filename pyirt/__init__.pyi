@@ -14,6 +14,7 @@ from .errors import ModelError as ModelError
 from .errors import PyirtError as PyirtError
 from .mml.fit import mirt as mirt
 from .mml.fit import multiple_group as multiple_group
+from .mml.model import ItemModel as ItemModel
 from .mml.model_comparison import anova as anova
 from .mml.result import MirtFit as MirtFit
 from .norming.fit import cnorm as cnorm

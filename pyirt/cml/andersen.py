@@ -9,6 +9,7 @@ from pyirt import BACKEND
 from pyirt.cml.fit import estimate
 from pyirt.cml.problem import RaschProblem, specify
 from pyirt.cml.splits import Split, split_persons
+from pyirt.data.responses import item_index
 from pyirt.display import Displayed
 from pyirt.numerics.arrays import Floats
 
@@ -34,7 +35,9 @@ class AndersenTest(Displayed):
         import pandas as pd
 
         groups = pd.Index(list(self.split.samples), name="group")
-        return pd.DataFrame(self.difficulties.copy(), self.problem.responses.item_index(), groups)
+        return pd.DataFrame(
+            self.difficulties.copy(), item_index(self.problem.responses.items), groups
+        )
 
     def _headline(self) -> list[str]:
         sizes = (f"{label} {part.persons.size:,}" for label, part in self.split.samples.items())

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyirt.cml.problem import RaschProblem
+from pyirt.data.responses import item_index
 from pyirt.display import Displayed
 from pyirt.numerics.arrays import Floats
 
@@ -45,13 +46,13 @@ class RaschFit(Displayed):
 
         values = np.full(len(self.problem.responses.items), np.nan)
         values[self.problem.sample.kept_items] = self.centred
-        return pd.Series(values, self.problem.responses.item_index(), name="difficulty")
+        return pd.Series(values, item_index(self.problem.responses.items), name="difficulty")
 
     def coef(self) -> "pd.Series[float]":
         """Each difficulty minus that of the first item, as psychotools reports them."""
         import pandas as pd
 
-        index = self.problem.responses.item_index()[self.problem.sample.kept_items][1:]
+        index = item_index(self.problem.responses.items)[self.problem.sample.kept_items][1:]
         return pd.Series(self.contrasts.copy(), index, name="difficulty")
 
     @cached_property

@@ -3,7 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -25,6 +25,21 @@ def declared(codes: Codes, option: str) -> tuple[Any, ...]:
         return tuple(map(float, codes if isinstance(codes, Iterable) else [codes]))
     except (TypeError, ValueError):
         raise DataError(f"{option}={codes!r} must be numbers, such as {option}=[7, 9].") from None
+
+
+def item_index(items: tuple[Hashable, ...]) -> "pd.Index[Any]":
+    import pandas as pd
+
+    return pd.Index(items, name="item", tupleize_cols=False)
+
+
+class Codebook(NamedTuple):
+    """What a model keeps of its responses, in order to read new ones."""
+
+    items: tuple[Hashable, ...]
+    categories: tuple[tuple[int, ...], ...]
+    missing: tuple[float, ...]
+    kept: Bools  # whether each item is in the model
 
 
 class Responses(Immutable):
@@ -128,10 +143,8 @@ class Responses(Immutable):
     def shape(self) -> tuple[int, int]:
         return self.answers.n_persons, self.answers.n_items
 
-    def item_index(self) -> "pd.Index[Any]":
-        import pandas as pd
-
-        return pd.Index(self.items, name="item", tupleize_cols=False)
+    def codebook(self, kept: Bools) -> Codebook:
+        return Codebook(self.items, self.categories, self.missing, kept)
 
     def to_frame(self, rows: Ints | None = None) -> "pd.DataFrame":
         """The responses, or those at some positions, as a wide table in your own codes."""

@@ -146,6 +146,8 @@ def fit_problem(problem: Problem) -> MirtFit:
             *grid_notes(found, blocks, float(problem.sample.weights.mean())),
         ),
         backend=BACKEND,
+        codebook=problem.responses.codebook(problem.sample.kept_items),
+        compat=problem.compat,
         problem=problem,
         table=table,
         covariance=matrix,

@@ -1,25 +1,41 @@
 """Express new responses in the items and categories of a calibration."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyirt.data.answers import Answers
-from pyirt.data.responses import Responses
+from pyirt.data.responses import Codebook, Responses
 from pyirt.data.variables import person_groups
 from pyirt.errors import DataError, listing
-from pyirt.numerics.arrays import Bools, Ints
+from pyirt.numerics.arrays import Ints
 
 
-class Matched(NamedTuple):
-    responses: Responses
+class Persons(NamedTuple):
+    """Those to be scored."""
+
+    labels: Any
     answers: Answers  # to the calibration's kept items, in its categories
+    group_of: Ints | None
     notes: list[str]
 
+    def by_group(self, n_groups: int) -> Iterator[tuple[int, Ints, Answers]]:
+        """Each group's number, the rows of those in it who gave an answer, and their answers."""
+        answers = self.answers
+        has_answers = answers.counts > 0
+        for group in range(n_groups):
+            rows = np.flatnonzero(
+                has_answers if self.group_of is None else has_answers & (self.group_of == group)
+            )
+            if rows.size == answers.n_persons:
+                yield group, rows, answers
+            elif rows.size:
+                yield group, rows, answers.of_persons(rows)
 
-def _columns_in(calibration: Responses, new: Responses) -> Ints:
+
+def _columns_in(calibration: Codebook, new: Responses) -> Ints:
     """The calibration's item for each new column: by name, or by position for an array."""
     if not new.has_item_names:
         if len(new.items) != len(calibration.items):
@@ -47,7 +63,8 @@ def _renumbered(answers: Answers, numbers: Ints, n_items: int) -> Answers:
     return replace(answers, items=items, codes=answers.codes[order], n_items=n_items)
 
 
-def match(data: Any, calibration: Responses, kept_items: Bools) -> Matched:
+def match(data: Any, calibration: Codebook, group: Any, groups: tuple[Hashable, ...]) -> Persons:
+    kept_items = calibration.kept
     new = data if isinstance(data, Responses) else Responses.unchecked(data, calibration.missing)
     columns = _columns_in(calibration, new)
     recoding, is_identity = np.zeros(new.tally.shape, np.int16), True
@@ -66,21 +83,22 @@ def match(data: Any, calibration: Responses, kept_items: Bools) -> Matched:
 
     absent = [calibration.items[i] for i in np.setdiff1d(np.flatnonzero(kept_items), columns)]
     notes = [f"Counted as not given, because the data lack them: {listing(absent)}."]
-    return Matched(new, answers, notes if absent else [])
+    group_of = match_groups(group, new.persons, groups)
+    return Persons(new.persons, answers, group_of, notes if absent else [])
 
 
-def match_groups(group: Any, new: Responses, known: tuple[Hashable, ...] | None) -> Ints | None:
-    """Each new person's group number in a calibration that has the `known` groups, or none."""
-    if (group is None) != (known is None):
+def match_groups(group: Any, persons: Any, known: tuple[Hashable, ...]) -> Ints | None:
+    """Each person's group number in a calibration that has the `known` groups."""
+    if (group is None) != (len(known) == 1):
         raise DataError(
             f"Say which of the groups {listing(known)} the persons are in, with group=."
-            if known
+            if group is None
             else "This model has no groups. Leave out group=."
         )
-    if known is None:
+    if group is None:
         return None
-    each = group if np.ndim(group) else [group] * len(new.persons)
-    numbers, labels = person_groups(each, new.persons, "group")
+    each = group if np.ndim(group) else [group] * len(persons)
+    numbers, labels = person_groups(each, persons, "group")
     if unknown := [label for label in labels if label not in known]:
         raise DataError(f"The model has no group {listing(unknown)}; it has {listing(known)}.")
     return np.array([known.index(label) for label in labels])[numbers]

@@ -139,6 +139,8 @@ def fit_problem(problem: Problem) -> MirtFit:
         iterations=int(reply["iterations"].item()),
         notes=(*convergence_notes(r_package, converged or not problem.estimates), *sample.notes),
         backend=r_package,
+        codebook=problem.responses.codebook(sample.kept_items),
+        compat=problem.compat,
         problem=problem,
         table=table,
         covariance=_covariance(reply, table) if problem.se else None,

@@ -11,7 +11,7 @@ import r_bridge
 import validation
 from pyirt.cml import likelihood, splits
 from pyirt.items.logistic import Logistic
-from pyirt.mml import calculator, fit, information, result, specification
+from pyirt.mml import calculator, fit, information, model, specification
 from pyirt.mml.priors import Priors
 from pyirt.norming import fit as norm_fit
 from pyirt.norming import ranks, selection, taylor
@@ -43,7 +43,7 @@ def doubled_unless_compat(problem, *arguments):
 FAULTS = {
     "a biased derivative": ("mirt", *altered(Logistic, "curves", biased_slopes)),
     "ignored weights": ("mirt", specification, "person_weights", lambda w, *_: np.ones(len(w))),
-    "a coarse scoring grid": ("mirt", result, "MIRT_SCORING_NODES", 21),
+    "a coarse scoring grid": ("mirt", model, "MIRT_SCORING_NODES", 21),
     "information 1% off": ("mirt", *altered(information, "_item_hessians", lambda h: 1.01 * h)),
     "modal scores 0.01% off": ("mirt", *altered(calculator, "modal_scores", lambda s: 1.0001 * s)),
     "a prior that pulls too hard": (
