@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyirt.data.answers import Answers
+from pyirt.diagnostics.native import NativeDiagnostics
 from pyirt.items.family import ItemBank
 from pyirt.mml.grid import Grid
 from pyirt.mml.result import MirtFit
@@ -16,7 +17,7 @@ from pyirt.scoring.modes import modal_scores
 
 
 @dataclass(frozen=True)
-class NativeCalculator:
+class NativeCalculator(NativeDiagnostics):
     table: ParameterTable
     compat: bool
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from pyirt.data.answers import Answers
 from pyirt.data.responses import Codebook, item_index
+from pyirt.diagnostics.of_model import ModelDiagnostics
+from pyirt.diagnostics.protocol import Diagnostics
 from pyirt.display import Displayed
 from pyirt.errors import DataError, DataWarning, check_option, warn
 from pyirt.mml.grid import Grid, chosen_grid
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 MIRT_SCORING_NODES = 121
 
 
-class Calculator(Protocol):
+class Calculator(Diagnostics, Protocol):
     """What a backend computes after the fit. Items are the kept ones."""
 
     def coef(self, irt_pars: bool) -> Mapping[str, Floats]:
@@ -47,7 +49,7 @@ class Latent(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ItemModel(Displayed):
+class ItemModel(ModelDiagnostics, Displayed):
     """Items and an ability distribution: what `from_coef` returns, and part of every fit.
 
     Attributes

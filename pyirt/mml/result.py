@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyirt.diagnostics.of_fit import FitDiagnostics
 from pyirt.errors import ModelError
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.model import ItemModel
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MirtFit(ItemModel):
+class MirtFit(ItemModel, FitDiagnostics):
     """The result of `mirt`.
 
     Attributes

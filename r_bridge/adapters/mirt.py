@@ -18,6 +18,7 @@ from pyirt.mml.result import MirtFit
 from pyirt.mml.specification import specify, specify_groups
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
+from r_bridge.adapters.mirt_diagnostics import RDiagnostics
 from r_bridge.errors import RError, convergence_notes
 from r_bridge.routing import Package, package
 
@@ -32,7 +33,7 @@ def _grid_arguments(grid: Grid | None) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class RCalculator:
+class RCalculator(RDiagnostics):
     package: Package
     model: bytes
     coefficients: Mapping[bool, Mapping[str, Floats] | None]

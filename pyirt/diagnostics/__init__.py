@@ -1,0 +1,1 @@
+"""Information, reliability and fit statistics."""

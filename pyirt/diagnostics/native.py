@@ -1,0 +1,5 @@
+"""The diagnostics of the native backend."""
+
+
+class NativeDiagnostics:
+    """The diagnostics of the native backend."""

@@ -1,0 +1,5 @@
+"""How well a model fits its data."""
+
+
+class FitDiagnostics:
+    """How well a model fits its data."""

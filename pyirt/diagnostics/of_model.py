@@ -1,0 +1,5 @@
+"""What a model tells without data."""
+
+
+class ModelDiagnostics:
+    """What a model tells without data."""

@@ -1,0 +1,5 @@
+"""mirt's diagnostics."""
+
+
+class RDiagnostics:
+    """mirt's diagnostics."""
