@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
     from pyirt.cml.andersen import AndersenTest
     from pyirt.cml.result import RaschFit
+    from pyirt.mml.model import ItemModel
     from pyirt.mml.problem import MirtOptions
     from pyirt.mml.result import MirtFit
     from pyirt.norming.result import Norms
@@ -19,16 +20,7 @@ class Backend(Protocol):
         data: Any,
         model: int | str = 1,
         itemtype: str | Sequence[str] | None = None,
-        *,
-        se: bool = False,
-        survey_weights: Any = None,
-        freq_weights: Any = None,
-        pars: "pd.DataFrame | None" = None,
-        quadpts: int | None = None,
-        theta_lim: tuple[float, float] | None = None,
-        tol: float | None = None,
-        max_iter: int | None = None,
-        compat: bool = False,
+        **options: "Unpack[MirtOptions]",
     ) -> "MirtFit": ...
 
     def multiple_group(
@@ -41,6 +33,29 @@ class Backend(Protocol):
         invariance: Sequence[Hashable] = (),
         **options: "Unpack[MirtOptions]",
     ) -> "MirtFit": ...
+
+    def fixed_calib(
+        self,
+        data: Any,
+        old: "ItemModel",
+        model: int | str = 1,
+        itemtype: str | Sequence[str] | None = None,
+        *,
+        group: Any = None,
+        **options: "Unpack[MirtOptions]",
+    ) -> "MirtFit": ...
+
+    def from_coef(
+        self,
+        table: Any,
+        itemtype: str | Sequence[str],
+        *,
+        mean: float = 0.0,
+        variance: float = 1.0,
+        scaling: float = 1.0,
+        first_code: int = 0,
+        compat: bool = False,
+    ) -> "ItemModel": ...
 
     def anova(self, first: "MirtFit", second: "MirtFit") -> "pd.DataFrame": ...
 

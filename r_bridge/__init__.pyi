@@ -1,5 +1,7 @@
 from .adapters.cnorm import cnorm as cnorm
 from .adapters.mirt import anova as anova
+from .adapters.mirt import fixed_calib as fixed_calib
+from .adapters.mirt import from_coef as from_coef
 from .adapters.mirt import mirt as mirt
 from .adapters.mirt import multiple_group as multiple_group
 from .adapters.psychotools import andersen_test as andersen_test

@@ -77,6 +77,43 @@ def _gather(
             n += 1
 
 
+@kernel
+def _sort_rows(
+    keys: Ints, order: Ints, codes: Ints, is_first: bool, cursors: Ints, result: Ints
+) -> None:
+    """A stable counting sort by key of the rows in `order`, or at first of all that are given."""
+    for stage in range(2):
+        for k in range(codes.size if is_first else order.size):
+            row = np.uint32(k) if is_first else order[k]
+            if is_first and codes[row] == ABSENT:
+                continue
+            if stage:
+                result[cursors[keys[row]]] = row
+            cursors[keys[row] + 1 - stage] += 1
+        for key in range(1, 0 if stage else cursors.size):
+            cursors[key] += cursors[key - 1]
+
+
+@kernel
+def _drop_repeats(
+    item_of: Ints, codes: Ints, keep_last: bool, ends: Ints, rows: Ints, new_codes: Ints
+) -> int:
+    """Turn sorted `rows` into their items, and return the first row that is a repeat, or -1."""
+    n, start, first_repeat = 0, 0, -1
+    for person in range(ends.size):
+        own = n
+        for at in range(start, ends[person]):
+            row = rows[at]
+            if n > own and rows[n - 1] == item_of[row]:
+                first_repeat = row if first_repeat < 0 else min(first_repeat, row)
+                new_codes[n - 1] = codes[row] if keep_last else new_codes[n - 1]
+            else:
+                rows[n], new_codes[n] = item_of[row], codes[row]
+                n += 1
+        start, ends[person] = ends[person], n
+    return first_repeat
+
+
 def narrow(values: Floats) -> tuple[Ints, int]:
     """`values` as 16-bit codes, `ABSENT` or `INVALID`, and how many are not absent."""
     values = values if values.flags.forc else np.ascontiguousarray(values)
@@ -109,14 +146,28 @@ class Answers:
         return cls(offsets, items[:n_given], codes[:n_given], cells.shape[1])
 
     @classmethod
-    def from_counts(cls, counts: Ints, items: Ints, codes: Ints, n_items: int) -> "Answers":
-        offsets = np.zeros(counts.size + 1, np.uint64)
-        offsets[1:] = np.cumsum(counts)
-        return cls(offsets, items.astype(np.uint32, copy=False), codes, n_items)
+    def from_rows(
+        cls, person_of: Ints, item_of: Ints, codes: Ints, shape: tuple[int, int], keep_last: bool
+    ) -> tuple["Answers", int | None]:
+        """From answers in any order. Also the first row that repeats a person and item."""
+        n_given, rows = np.count_nonzero(codes != ABSENT), np.empty(0, np.uint32)
+        for keys, n_keys in ((item_of, shape[1]), (person_of, shape[0])):
+            order, rows, ends = rows, np.empty(n_given, np.uint32), np.zeros(n_keys + 1, np.int64)
+            _sort_rows(keys, order, codes, keys is item_of, ends, rows)
+        del order
+        kept = np.empty(n_given, np.int16)
+        repeat = _drop_repeats(item_of, codes, keep_last, ends[:-1], rows, kept)
+        offsets = np.append(0, ends[:-1]).astype(np.uint64)
+        n = int(offsets[-1])
+        return cls(offsets, rows[:n], kept[:n], shape[1]), None if repeat < 0 else repeat
 
     @property
     def n_persons(self) -> int:
         return self.offsets.size - 1
+
+    @property
+    def arrays(self) -> tuple[Ints, Ints, Ints]:
+        return self.offsets, self.items, self.codes
 
     @property
     def counts(self) -> Ints:

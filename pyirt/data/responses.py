@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -121,22 +121,38 @@ class Responses(Immutable):
         usual = Counter(codes for codes in self.categories if len(codes) > 1).most_common(1)
         pooled = tuple(sorted(set().union(*self.categories)))
         full = usual[0][0] if usual else (0, 1) if pooled == (0,) else pooled
-        categories = list(self.categories)
-        recoding = np.tile(np.arange(max(self.tally.shape[1], len(full))), (len(self.items), 1))
-        for item in np.flatnonzero(items & [len(codes) < 2 for codes in categories]):
-            if len(full) < 2 or not set(categories[item]) <= set(full):
+        known = {}
+        for item in np.flatnonzero(items & [len(codes) < 2 for codes in self.categories]):
+            if len(full) < 2 or not set(self.categories[item]) <= set(full):
                 raise DataError(
-                    f"Item {self.items[item]!r} shows only the code {listing(categories[item])}, "
-                    "and the other items do not tell which category that is. Add rows that show "
-                    "its other codes, or score with fit.fscores(data=...)."
+                    f"Item {self.items[item]!r} shows only the code "
+                    f"{listing(self.categories[item])}, and the other items do not tell which "
+                    "category that is. Add rows that show its other codes, or use fixed_calib."
                 )
-            recoding[item, : len(categories[item])] = [full.index(c) for c in categories[item]]
-            categories[item] = full
-        if tuple(categories) == self.categories:
+            known[self.items[item]] = full
+        return self.with_codes(known)
+
+    def named(self, items: tuple[Hashable, ...]) -> "Responses":
+        renamed = copy.copy(self)
+        vars(renamed).update(items=items)
+        return renamed
+
+    def with_codes(self, known: Mapping[Hashable, tuple[int, ...]]) -> "Responses":
+        """With the categories that some items are `known` to have, whether they occur or not."""
+        categories = tuple(map(known.get, self.items, self.categories))
+        if categories == self.categories:
             return self
+        recoding = np.zeros(self.tally.shape, np.int16)
+        for item, (shown, codes) in enumerate(zip(self.categories, categories, strict=True)):
+            if unseen := [code for code in shown if code not in codes]:
+                raise DataError(
+                    f"Item {self.items[item]!r} has the code {listing(unseen)}, but was "
+                    f"calibrated with {listing(codes)}. Recode it, or set it to missing."
+                )
+            recoding[item, : len(shown)] = [codes.index(code) for code in shown]
         completed, answers = copy.copy(self), self.answers.recoded(recoding)
-        tally = answers.tally(recoding.shape[1])
-        vars(completed).update(answers=answers, categories=tuple(categories), tally=tally)
+        tally = answers.tally(max(map(len, categories)))
+        vars(completed).update(answers=answers, categories=categories, tally=tally)
         return completed
 
     @property

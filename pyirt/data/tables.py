@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from pyirt.data.answers import ABSENT, INVALID, LARGEST_CODE, Answers, narrow
+from pyirt.data.answers import INVALID, LARGEST_CODE, Answers, narrow
 from pyirt.errors import DataError, check_option, listing
-from pyirt.numerics.arrays import Floats
+from pyirt.numerics.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MOST_ITEMS = 100_000
 MOST_CELLS = 1_000_000_000
+_ROWS_AT_ONCE = 1_000_000
 
 Persons = Any  # their labels: a pandas Index, or a range for an array
 
@@ -118,6 +119,17 @@ def read_wide(data: Any, missing: Collection[float]) -> Labelled:
     return Labelled(answers, items, persons)
 
 
+def _numbered(table: "pd.DataFrame", name: Hashable) -> "tuple[Ints, pd.Index[Any]]":
+    """Each row's number among the column's labels."""
+    import pandas as pd
+
+    numbers, labels = pd.factorize(table[name])
+    if numbers.min() < 0:
+        row = table.index[int(numbers.argmin())]
+        raise DataError(f"Column {name!r} is empty in row {row}. Fill it in or drop the row.")
+    return numbers.astype(np.uint32), labels
+
+
 def read_long(
     table: "pd.DataFrame",
     columns: tuple[Hashable, Hashable, Hashable],
@@ -135,30 +147,23 @@ def read_long(
             f"There is no column {listing(absent)}; the columns are {listing(table.columns)}. "
             "Name the right ones with person=, item= and response=."
         )
-    person_of, persons = pd.factorize(table[columns[0]])
-    item_of, items = pd.factorize(table[columns[1]])
-    for name, numbers in ((columns[0], person_of), (columns[1], item_of)):
-        if numbers.min() < 0:
-            row = table.index[int(numbers.argmin())]
-            raise DataError(f"Column {name!r} is empty in row {row}. Fill it in or drop the row.")
+    person_of, persons = _numbered(table, columns[0])
+    item_of, items = _numbered(table, columns[1])
     _check_shape((1, len(items)))
-    values = _without(numbers_of(table[columns[2]], _SCORE_IT), missing)
-    codes, n_given = narrow(values)
-    if codes.size and (invalid := np.flatnonzero(codes == INVALID)).size:
-        raise _not_a_code(values[invalid[0]], columns[2], table.index[invalid[0]])
+    codes = np.empty(len(table), np.int16)
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        part = table[columns[2]].iloc[start : start + _ROWS_AT_ONCE]
+        values = _without(numbers_of(part, _SCORE_IT), missing)
+        codes[start : start + part.size] = narrowed = narrow(values)[0]
+        if (invalid := np.flatnonzero(narrowed == INVALID)).size:
+            raise _not_a_code(values[invalid[0]], columns[2], part.index[invalid[0]])
 
-    cells = person_of * len(items) + item_of
-    rows = np.arange(cells.size) if n_given == cells.size else np.flatnonzero(codes != ABSENT)
-    rows = rows[np.argsort(cells[rows], kind="stable")]
-    repeats = np.flatnonzero(np.diff(cells[rows]) == 0)
-    if repeats.size and duplicates == "error":
-        row = rows[repeats + 1].min()
+    shape = len(persons), len(items)
+    answers, row = Answers.from_rows(person_of, item_of, codes, shape, duplicates == "last")
+    if row is not None and duplicates == "error":
         raise DataError(
             f"Person {listing([persons[person_of[row]]])} answered item "
             f"{listing([items[item_of[row]]])} more than once (again in row {table.index[row]}). "
             "Select one wave or rater, or pass duplicates='first' or duplicates='last'."
         )
-    rows = np.delete(rows, repeats + (duplicates == "first"))
-    counts = np.bincount(person_of[rows], minlength=len(persons))
-    answers = Answers.from_counts(counts, item_of[rows], codes[rows], len(items))
     return Labelled(answers, tuple(items.tolist()), pd.Index(persons, name=columns[0]))

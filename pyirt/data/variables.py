@@ -6,22 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyirt.data.tables import Persons, is_series, numbers_of
+from pyirt.data.tables import Persons, is_frame, is_series, numbers_of
 from pyirt.errors import DataError, listing
 from pyirt.numerics.arrays import Floats, Ints
 
 
-def _aligned(values: Any, persons: Persons, name: str) -> Any:
-    """A Series is matched to labelled persons by its index; anything else by position."""
-    if is_series(values) and not isinstance(persons, range) and not values.index.equals(persons):
+def aligned(values: Any, persons: Persons, name: str, ndim: int = 1) -> Any:
+    """A Series or DataFrame is matched to labelled persons by index; anything else by position."""
+    has_labels = is_series(values) or (ndim == 2 and is_frame(values))
+    if has_labels and not isinstance(persons, range) and not values.index.equals(persons):
         found = values.index.get_indexer(persons) if values.index.is_unique else np.array([-1])
         if found.min() < 0:
             raise DataError(
                 f"The index of {name} does not hold each person's label once. Give it the index "
-                f"of the data, or pass {name}.to_numpy() to match by position."
+                "of the data"
+                + (f", or pass {name}.to_numpy() to match by position." if ndim == 1 else ".")
             )
         return values.iloc[found]
-    if np.ndim(values) != 1 or len(values) != len(persons):
+    if np.ndim(values) != ndim or len(values) != len(persons):
         given = f"the text {values!r}" if isinstance(values, str) else f"shape {np.shape(values)}"
         raise DataError(
             f"{name} needs one value for each of {len(persons):,} persons, not {given}."
@@ -40,7 +42,7 @@ def as_numbers(values: Any, name: str) -> Floats:
 
 
 def person_numbers(values: Any, persons: Persons, name: str) -> Floats:
-    return as_numbers(_aligned(values, persons, name), name)
+    return as_numbers(aligned(values, persons, name), name)
 
 
 def person_weights(values: Any, persons: Persons, name: str, whole: bool = False) -> Floats:
@@ -65,7 +67,7 @@ def person_groups(values: Any, persons: Persons, name: str) -> tuple[Ints, tuple
     """Each person's group number, and the labels: sorted, or in a Categorical's own order."""
     import pandas as pd
 
-    groups = pd.Categorical(_aligned(values, persons, name)).remove_unused_categories()
+    groups = pd.Categorical(aligned(values, persons, name)).remove_unused_categories()
     numbers: NDArray[np.int64] = groups.codes.astype(np.int64)
     if numbers.min() < 0:
         absent = [persons[row] for row in np.flatnonzero(numbers < 0)]

@@ -4,7 +4,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pyirt.items.family import Curves, Family, logistic, marginal_logit, named, numbered
+from pyirt.items.family import (
+    TINY,
+    Curves,
+    Family,
+    Limit,
+    logistic,
+    marginal_logit,
+    named,
+    numbered,
+    stacked,
+)
 from pyirt.numerics.arrays import Bools, Floats
 
 
@@ -25,7 +35,7 @@ class Graded(Family):
         above, below = logistic(slopes * theta[:, None] + intercepts)
         shape = len(values), self.n_categories, theta.shape[1]
         # A difference of neighbouring curves, as a product that keeps its digits in the tails.
-        gaps = -np.expm1(np.diff(intercepts, axis=1))
+        gaps = TINY - np.expm1(np.diff(intercepts, axis=1))
         probabilities = np.ones(shape, above.dtype)
         probabilities[:, 1:] = above
         probabilities[:, :-1] *= below
@@ -33,14 +43,28 @@ class Graded(Family):
 
         scores = np.zeros((len(values), 1 + self.n_categories, *shape[1:]), above.dtype)
         cuts = np.arange(self.n_categories - 1)
-        with np.errstate(divide="ignore", invalid="ignore"):  # intercepts that meet are rejected
-            squeeze = 1 / gaps - 1
+        squeeze = 1 / gaps - 1
         scores[:, 2 + cuts, cuts + 1], scores[:, 2 + cuts, cuts] = below, -above
         shift = scores[:, 2:].sum(axis=1)
         scores[:, 2 + cuts[:-1], cuts[1:]] += squeeze
         scores[:, 2 + cuts[1:], cuts[1:]] -= squeeze
         scores[:, 0], scores[:, 1] = shift * slopes, shift * theta[:, None]
         return Curves(probabilities, scores)
+
+    def shifted(self, values: Floats, shift: float) -> Floats:
+        return np.hstack([values[:, :1], values[:, 1:] - shift * values[:, :1]])
+
+    def limit(self, seen: Bools) -> Limit:
+        cuts = np.array(self.names[1:])
+        seen_below = np.cumsum(seen)[:-1]
+        outer = cuts[(seen_below == 0) | (seen_below == seen.sum())].tolist()
+        between = (cuts[seen_below == n].tolist() for n in range(1, seen.sum()))
+        merged = [names for names in between if len(names) > 1]
+        return Limit(outer, outer + [name for names in merged for name in names[1:]], merged)
+
+    def from_irt_pars(self, columns: Mapping[str, Floats]) -> Floats:
+        thresholds = stacked(columns, numbered("b", 1, self.n_categories - 1))
+        return np.column_stack([columns["a"], -columns["a"][:, None] * thresholds])
 
     def columns(self, values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
         if not irt_pars:
@@ -71,6 +95,12 @@ class GradedRatingScale(Family):
         scores[:, 1] += (by_intercept * locations[:, :, None, None]).sum(axis=1)
         scores[:, 2:-1] *= slopes[:, :, None, None]
         return Curves(graded.probabilities, scores)
+
+    def shifted(self, values: Floats, shift: float) -> Floats:
+        return np.hstack([values[:, :1], values[:, 1:-1] - shift, values[:, -1:]])
+
+    def from_irt_pars(self, columns: Mapping[str, Floats]) -> Floats:
+        return stacked(columns, self.names)
 
     def columns(self, values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
         return named(self.names, values)

@@ -4,15 +4,19 @@ Axes: `items`, `categories` and `nodes` (values of theta). `values` is (items, p
 `theta` is (items, nodes), or (1, nodes) if all items share it.
 """
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from pyirt.numerics.arrays import Bools, Floats
+from pyirt.numerics.arrays import Bools, Floats, Ints
+from pyirt.numerics.threads import run_blocks
 
+TINY = 1e-250  # keeps a score finite where its probability underflows
+_CELLS_AT_ONCE = 200_000
 _LARGEST_LOGIT = 500.0
 
 
@@ -20,6 +24,14 @@ class Curves(NamedTuple):
     probabilities: Floats  # (items, categories, nodes)
     # (items, 1 + parameters, categories, nodes): d log P by theta, then by each parameter
     scores: Floats
+
+
+class Limit(NamedTuple):
+    """The likelihood peaks where unseen categories have no probability. Lists name parameters."""
+
+    held: list[str]  # at values that give them next to none
+    lost: list[str]  # without an estimate
+    merged: list[list[str]]  # equal
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,26 @@ class Family(ABC):
         """Must also work on complex numbers: that is how second derivatives are taken."""
 
     @abstractmethod
+    def shifted(self, values: Floats, shift: float) -> Floats:
+        """The same items on a scale on which every ability is higher by `shift`."""
+
+    def stretched(self, values: Floats, factor: float) -> Floats:
+        """Items whose slopes are larger by `factor`, at the same difficulties."""
+        scaled = [name == "a1" or name[0] == "d" for name in self.names]
+        return values * np.where(scaled, factor, 1.0)
+
+    def limit(self, seen: Bools) -> Limit | None:
+        """What becomes of an item that shows two or more categories, but not all.
+
+        None if that cannot be expressed in these parameters.
+        """
+        return None
+
+    @abstractmethod
+    def from_irt_pars(self, columns: Mapping[str, Floats]) -> Floats:
+        """The values for which `columns(values, irt_pars=True)` would give these."""
+
+    @abstractmethod
     def columns(self, values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
         """The columns of mirt's `coef` table."""
 
@@ -77,6 +109,10 @@ def numbered(prefix: str, first: int, last: int) -> tuple[str, ...]:
 
 def named(names: Sequence[str], values: Floats) -> dict[str, Floats]:
     return dict(zip(names, values.T, strict=True))
+
+
+def stacked(columns: Mapping[str, Floats], names: Sequence[str]) -> Floats:
+    return np.column_stack([columns[name] for name in names])
 
 
 def marginal_logit(shares: Floats, slope: float) -> Floats:
@@ -120,6 +156,29 @@ class ItemBank:
             scores[items, : 1 + width, :depth] = batch.scores
         return Curves(probabilities, scores)
 
+    def mapped(self, function: Callable[[Curves], Floats], values: Floats, theta: Floats) -> Floats:
+        """Join `function` of the curves of a few items at a time, which keeps memory small."""
+        n_cells = self.n_items * self.n_categories * self.n_parameters * theta.size
+        if n_cells <= _CELLS_AT_ONCE:
+            return function(self.curves(values, theta))
+
+        def of_items(items: Ints) -> Floats:
+            some = copy.copy(self)
+            some.n_items = items.size
+            some.batches = {
+                family: slots[slice(*np.searchsorted(slots, (items[0], items[-1] + 1)))] - items[0]
+                for family, slots in self.batches.items()
+            }
+            return function(some.curves(values[items], theta))
+
+        n_parts = min(self.n_items, -(-n_cells // _CELLS_AT_ONCE))
+        return np.concatenate(
+            run_blocks(of_items, np.array_split(np.arange(self.n_items), n_parts))
+        )
+
+    def probabilities(self, values: Floats, theta: Floats) -> Floats:
+        return self.mapped(lambda curves: curves.probabilities, values, theta)
+
     def steepness(self, values: Floats, theta: Floats) -> float:
         """The fastest change with theta in the log odds of any two categories of an item."""
-        return float(np.ptp(self.curves(values, theta).scores[:, 0], axis=1).max())
+        return float(self.mapped(lambda c: np.ptp(c.scores[:, 0], axis=1), values, theta).max())

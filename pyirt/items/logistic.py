@@ -4,10 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pyirt.items.family import Curves, Family, logistic, marginal_logit, named
+from pyirt.items.family import TINY, Curves, Family, logistic, marginal_logit, named, stacked
 from pyirt.numerics.arrays import Floats
-
-_TINY = 1e-250  # keeps a score finite where its probability underflows
 
 
 def _columns(values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
@@ -16,7 +14,18 @@ def _columns(values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
     return named(("a", "b", "g", "u"), values) | {"b": -values[:, 1] / values[:, 0]}
 
 
-class Logistic(Family):
+class _Binary(Family):
+    def shifted(self, values: Floats, shift: float) -> Floats:
+        moved = values.copy()
+        moved[:, 1] -= shift * values[:, 0]
+        return moved
+
+    def from_irt_pars(self, columns: Mapping[str, Floats]) -> Floats:
+        slope_and_intercept = {"a1": columns["a"], "d": -columns["a"] * columns["b"]}
+        return stacked({**columns, **slope_and_intercept}, self.names)
+
+
+class Logistic(_Binary):
     """Without asymptotes: g = 0 and u = 1."""
 
     is_exponential = True
@@ -47,7 +56,7 @@ class Logistic(Family):
         return _columns(np.hstack([values, np.tile([0.0, 1.0], (len(values), 1))]), irt_pars)
 
 
-class Asymptotic(Family):
+class Asymptotic(_Binary):
     @property
     def names(self) -> tuple[str, ...]:
         return "a1", "d", "g", "u"
@@ -65,8 +74,8 @@ class Asymptotic(Family):
         slopes, intercepts, lower, upper = values.T[:, :, None]
         knows, guesses = logistic(slopes * theta + intercepts)
         probabilities = np.empty((len(values), 2, theta.shape[1]), knows.dtype)
-        probabilities[:, 0] = (1 - lower) * guesses + (1 - upper) * knows + _TINY
-        probabilities[:, 1] = lower * guesses + upper * knows + _TINY
+        probabilities[:, 0] = (1 - lower) * guesses + (1 - upper) * knows + TINY
+        probabilities[:, 1] = lower * guesses + upper * knows + TINY
         steepness = (upper - lower) * knows * guesses
         changes = steepness * slopes, steepness * theta, steepness, guesses, knows
         per_change = np.array([[-1.0], [1.0]]) / probabilities

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyirt.items.family import Curves, Family, named, numbered
-from pyirt.numerics.arrays import Floats
+from pyirt.items.family import Curves, Family, Limit, named, numbered, stacked
+from pyirt.numerics.arrays import Bools, Floats
 
 
 class Lines(NamedTuple):
@@ -48,6 +48,18 @@ class Multinomial(Family):
         scores[:, 0] = (slopes[:, 0, :, None] - slopes[:, 0, None]) @ probabilities
         return Curves(probabilities, scores)
 
+    def shifted(self, values: Floats, shift: float) -> Floats:
+        moved = values.copy()
+        moved[:, 1 - self.n_categories :] -= shift * self._lines(values).slopes[:, 0, 1:]
+        return moved
+
+    def _limit_of_intercepts(self, seen: Bools) -> Limit:
+        """Without category 0, only the differences between the other intercepts are known."""
+        held = [f"d{category}" for category in np.flatnonzero(~seen) if category]
+        if seen[0]:
+            return Limit(held, held, [])
+        return Limit([*held, f"d{seen.argmax()}"], list(numbered("d", 1, seen.size - 1)), [])
+
     def _mirt_columns(self, values: Floats, scoring: Floats) -> Mapping[str, Floats]:
         top, intercepts = self.n_categories - 1, self._lines(values).intercepts[:, 0]
         names = "a1", *numbered("ak", 0, top), *numbered("d", 0, top)
@@ -69,6 +81,13 @@ class PartialCredit(Multinomial):
         lines.slopes[:, 0], lines.slopes[:, 1] = values[:, :1] * points, points
         lines.intercepts[:, 0, 1:] = values[:, 1:]
         lines.intercepts[:, 1 + points[1:], points[1:]] = 1
+
+    def limit(self, seen: Bools) -> Limit:
+        return self._limit_of_intercepts(seen)
+
+    def from_irt_pars(self, columns: Mapping[str, Floats]) -> Floats:
+        steps = stacked(columns, numbered("b", 1, self.n_categories - 1))
+        return np.column_stack([columns["a"], -columns["a"][:, None] * steps.cumsum(axis=1)])
 
     def columns(self, values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
         if not irt_pars:
@@ -97,6 +116,12 @@ class PartialCreditSteps(Multinomial):
         lines.intercepts[:, 2:-1] = -slopes[:, None] * (points[1:, None] <= points)
         lines.intercepts[:, -1] = points
 
+    def shifted(self, values: Floats, shift: float) -> Floats:
+        return np.hstack([values[:, :1], values[:, 1:-1] + shift, values[:, -1:]])
+
+    def from_irt_pars(self, columns: Mapping[str, Floats]) -> Floats:
+        return stacked(columns, self.names)
+
     def columns(self, values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
         return named(self.names, values)
 
@@ -121,6 +146,22 @@ class Nominal(Multinomial):
         lines.slopes[:, 1 + inner, inner] = values[:, :1]
         lines.intercepts[:, 0, 1:] = values[:, top:]
         lines.intercepts[:, 1 + top :, 1:] = np.eye(top)
+
+    def limit(self, seen: Bools) -> Limit:
+        held, lost, _ = self._limit_of_intercepts(seen)
+        inner = np.arange(1, seen.size - 1)
+        unseen = [f"ak{category}" for category in inner[~seen[inner]]]
+        if seen[0] and seen[-1]:
+            return Limit(held + unseen, lost + unseen, [])
+        # The outermost categories that were seen now set the origin and unit of the others' ak.
+        ends = [f"ak{category}" for category in np.flatnonzero(seen)[[0, -1]] if category in inner]
+        return Limit(held + unseen + ends, [*lost, *self.names[: seen.size - 1]], [])
+
+    def from_irt_pars(self, columns: Mapping[str, Floats]) -> Floats:
+        slopes, intercepts = (stacked(columns, numbered(x, 1, self.n_categories)) for x in "ac")
+        slopes = slopes[:, 1:] - slopes[:, :1]
+        unit = slopes[:, -1:] / (self.n_categories - 1)
+        return np.hstack([unit, slopes[:, :-1] / unit, intercepts[:, 1:] - intercepts[:, :1]])
 
     def columns(self, values: Floats, irt_pars: bool) -> Mapping[str, Floats]:
         lines = self._lines(values)

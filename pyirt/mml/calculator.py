@@ -2,18 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pyirt.data.answers import Answers
 from pyirt.diagnostics.native import NativeDiagnostics
 from pyirt.items.family import ItemBank
+from pyirt.items.simulation import draw_answers
 from pyirt.mml.grid import Grid
+from pyirt.mml.inference import intervals, wald_test
+from pyirt.mml.model import Intervals
+from pyirt.mml.population import Population, mean_and_sd, population, shifts_of
 from pyirt.mml.result import MirtFit
 from pyirt.mml.table import ParameterTable
-from pyirt.numerics.arrays import Floats
+from pyirt.numerics.arrays import Floats, Ints
 from pyirt.scoring.eap import eap_scores
+from pyirt.scoring.matching import Batch
 from pyirt.scoring.modes import modal_scores
+from pyirt.scoring.plausible import plausible_values
+from pyirt.scoring.sums import eap_by_sum, grid_for_sums, sum_score_table
+from pyirt.scoring.task import Task
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
 
 
 @dataclass(frozen=True)
@@ -32,19 +44,65 @@ class NativeCalculator(NativeDiagnostics):
                 columns.setdefault(name, np.full(table.bank.n_items, np.nan))[slots] = column
         return columns
 
-    def scores(self, answers: Answers, group: int, method: str, grid: Grid | None) -> Floats:
+    def _task(self, group: int, answers: Answers, covariates: Floats | None = None) -> Task:
         table = self.table
-        latent = table.value[table.latent_rows[group, None]] ** np.array([1, 0.5])
-        values = table.value[table.item_rows[table.slots_of(group)]]
-        bank = ItemBank(table.families)
-        if method == "EAP":
-            return eap_scores(answers, bank, values, latent, grid)
-        return modal_scores(answers, bank, values, latent, method, self.compat)
+        values, latent = (
+            table.value[table.item_rows[table.slots_of(group)]],
+            mean_and_sd(table, group),
+        )
+        bank = table.bank if len(table.groups) == 1 else ItemBank(table.families)
+        shifts = None if covariates is None else shifts_of(table, covariates)
+        return Task(answers, bank, values, latent, shifts, table.histogram)
 
-    def wle_notes(self) -> list[str]:
-        if self.compat or all(family.is_exponential for family in self.table.bank.batches):
+    def scores(self, batch: Batch, method: str, grid: Grid | None) -> Floats:
+        task = self._task(*batch)
+        if method == "EAP":
+            return eap_scores(task, grid)
+        if method == "EAPsum":
+            return eap_by_sum(task, self._population(batch.group, task, grid), self.compat)
+        return modal_scores(task, method, self.compat)
+
+    def _population(self, group: int, task: Task, grid: Grid | None) -> Population:
+        return population(self.table, group, grid or grid_for_sums(task))
+
+    def sum_scores(self, group: int, grid: Grid | None) -> Floats:
+        n_items = len(self.table.items)
+        task = self._task(group, Answers.from_matrix(np.zeros((1, n_items))))
+        return sum_score_table(task, self._population(group, task, grid))
+
+    def draws(self, batch: Batch, n: int, grid: Grid | None, random: "Generator") -> Floats:
+        task, shape = self._task(*batch), (batch.answers.n_persons, n)
+        if not self.compat:
+            return plausible_values(task, random.random(shape))
+        scores = eap_scores(task, grid)
+        return random.normal(scores[:, :1], scores[:, 1:], shape)
+
+    def simulate(self, theta: Floats, group: int, random: "Generator") -> Ints:
+        table = self.table
+        values = table.value[table.item_rows[table.slots_of(group)]]
+        return draw_answers(ItemBank(table.families), values, theta, random)
+
+    def score_notes(self, method: str) -> list[str]:
+        table = self.table
+        if self.compat:
             return []
-        return ["These solve Warm's equation. For these item types compat=True gives mirt's WLE."]
+        if method == "WLE" and not all(family.is_exponential for family in table.bank.batches):
+            return [
+                "These solve Warm's equation. For these item types compat=True gives mirt's WLE."
+            ]
+        if method == "plausible":
+            return ["These are draws from the posterior. compat=True gives mirt's normal ones."]
+        if table.histogram and method not in ("ML", "WLE"):
+            return [
+                "The prior follows the histogram. compat=True gives mirt's standard normal one."
+            ]
+        return []
+
+    def intervals(self, fit: MirtFit, irt_pars: bool, level: float) -> Intervals:
+        return intervals(fit, irt_pars, level)
+
+    def wald(self, fit: MirtFit, weights: Floats, values: Floats) -> tuple[float, float]:
+        return wald_test(fit, weights, values)
 
     def anova(self, smaller: MirtFit, larger: MirtFit) -> Mapping[str, Floats]:
         from scipy.special import chdtrc

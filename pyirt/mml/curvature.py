@@ -72,9 +72,32 @@ class CompleteDataCurvature:
         inverses = np.linalg.inv(blocks.reshape(information.shape))
 
         pulls = products[:, :2, 2:].reshape(n_groups, -1, 2, width)
-        return Curvature(members, inverses, self._slow(inverses, pulls, latent, sampling))
+        mimics = self._mimics(inverses, pulls, latent)
+        slow = mimics * np.sqrt(sampling[free.latent_places < 0])[:, None]
+        if free.table.regression:
+            slow = np.vstack([slow, self._of_betas(mimics, information[-1, 0, 0])])
+        return Curvature(members, inverses, slow)
 
-    def _slow(self, inverses: Floats, pulls: Floats, latent: Floats, sampling: Floats) -> Floats:
+    def _of_betas(self, mimics: Floats, of_mean: float) -> Floats:
+        """Uncorrelated moves of the coefficients, with the mean ability held where it can be."""
+        free, table = self._free, self._free.table
+        assert table.regression
+        centre = table.regression.means / table.regression.scales
+        is_free, mean_place = free.beta_places >= 0, free.latent_places[0, 0]
+        products, by_mean = table.regression.correlations, np.zeros(free.n)
+        if mean_place >= 0:
+            by_mean[mean_place] = 1
+        elif table.free[table.is_location[:-1]].all():
+            by_mean = mimics[0]
+        else:
+            products = products + np.outer(centre, centre)
+        values, vectors = np.linalg.eigh(products[np.ix_(is_free, is_free)] * of_mean)
+        moves = (vectors / np.sqrt(values + _RIDGE)).T
+        directions = -np.outer(moves @ centre[is_free], by_mean)
+        directions[:, free.beta_places[is_free]] = moves
+        return directions
+
+    def _mimics(self, inverses: Floats, pulls: Floats, latent: Floats) -> Floats:
         """How the parameters would have to move to mimic a change in a fixed mean or deviation.
 
         `pulls` is (groups, items, 2, parameters): the information that these share with each item.
@@ -94,4 +117,4 @@ class CompleteDataCurvature:
                 direction[:-1] = free.collect(places, np.einsum("gjmp,gm->gjp", pulls, moves))
                 offset[free.latent_places] = -moves
         slow[:, members] = (inverses @ slow[:, members, None])[..., 0]
-        return np.asarray((slow + offsets)[:, :-1] * np.sqrt(sampling[is_fixed])[:, None])
+        return np.asarray((slow + offsets)[:, :-1])

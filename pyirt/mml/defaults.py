@@ -1,6 +1,7 @@
 """mirt's default model for given item types, as a parameter table at start values."""
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from pyirt.data.sample import Sample
 from pyirt.errors import ModelError
 from pyirt.items import ITEM_TYPES
 from pyirt.items.family import Family, ItemBank
-from pyirt.mml.table import LATENT_NAMES, SMALLEST_VARIANCE, ParameterTable
+from pyirt.mml.table import BLANK_ROW, LATENT_NAMES, SMALLEST_VARIANCE, ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
 
 
@@ -39,6 +40,10 @@ def _blank_table(
     rows = np.arange(per_group * len(groups)).reshape(len(groups), per_group)
     item_rows = np.full(exists.shape, -1)
     item_rows[exists] = rows[:, : -len(LATENT_NAMES)].ravel()
+    columns: dict[str, Any] = {
+        name: np.full(rows.size, cell, object if isinstance(cell, str) else None)
+        for name, cell in BLANK_ROW.items()
+    }
     return ParameterTable(
         groups,
         items,
@@ -46,20 +51,15 @@ def _blank_table(
         bank,
         item_rows,
         latent_rows=rows[:, -len(LATENT_NAMES) :],
-        value=np.zeros(rows.size),
-        free=np.ones(rows.size, bool),
-        lower=np.full(rows.size, -np.inf),
-        upper=np.full(rows.size, np.inf),
-        tie=np.zeros(rows.size, np.int64),
-        prior=np.full(rows.size, "none", object),
-        prior_1=np.full(rows.size, np.nan),
-        prior_2=np.full(rows.size, np.nan),
+        **columns,
     )
 
 
 def _share_thresholds(table: ParameterTable, items: Ints, itemtype: str) -> None:
     """Tie the b of a rating scale within each group, and start each c at its item's offset."""
     n_steps = table.families[items[0]].n_categories - 1
+    if any(table.families[item] != table.families[items[0]] for item in items):
+        raise ModelError(f"The {itemtype} needs items with the same number of categories.")
     for rows in table.item_rows.reshape(len(table.groups), len(table.items), -1)[:, items]:
         thresholds, offsets = rows[:, 1 : 1 + n_steps], rows[:, 1 + n_steps]
         levels = table.value[thresholds].mean(axis=1)

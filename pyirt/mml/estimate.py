@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyirt.data.answers import Answers
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import MIRT_LIMITS, MOST_NODES, Grid
 from pyirt.mml.likelihood import MarginalLikelihood
 from pyirt.mml.patterns import Block, encode, merge_patterns
 from pyirt.mml.problem import Problem
+from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.numerics.lanes import padded
 from pyirt.numerics.optimiser import Ascent
+from pyirt.numerics.progress import Progress
 
 DEFAULT_TOL = 1e-6
 DEFAULT_MAX_ITER = 2000
@@ -22,6 +23,7 @@ _JUDGEMENT_HOLDS_WITHIN = 0.05
 _LOGLIK_ERROR_PER_TOL = 100.0
 _EDGE_SHARE_PER_TOL = 0.02
 _SAFE_SD_PER_SPACING = 0.8
+_SMOOTH_NODES = 96
 _FINEST_TOL = 1e-10
 # Past this spacing, suspect the tails before refining further.
 _FINE_SPACING, _WIDE_LIMIT = 0.15, 7.0
@@ -33,30 +35,27 @@ class Estimate(NamedTuple):
     iterations: int
     moving: Ints  # places in x that had not settled, farthest first
     grid_is_accurate: bool
+    histogram_is_moving: bool = False
 
-
-def groups_of(problem: Problem) -> list[tuple[Ints | slice, Answers]]:
-    """For each group, its places among the sample's persons, and its answers."""
-    sample = problem.sample
-    if problem.group_of is None:
-        return [(slice(None), sample.answers)]
-    return sample.answers.by_group(problem.group_of[sample.persons], len(problem.table.groups))
+    @property
+    def table(self) -> ParameterTable:
+        return self.likelihood.free.table_at(self.x)
 
 
 def encode_groups(problem: Problem) -> list[list[Block]]:
     n_categories, weights = problem.table.bank.n_categories, problem.sample.weights
-    merged = (
-        merge_patterns(a, n_categories, weights[members]) for members, a in groups_of(problem)
-    )
+    if problem.table.regression:  # equal answers no longer make equal persons
+        return [encode(problem.sample.answers, n_categories, weights)]
+    merged = (merge_patterns(a, n_categories, weights[members]) for members, a in problem.groups)
     return [encode(answers, n_categories, of_patterns) for answers, of_patterns in merged]
 
 
 def _first_grid(problem: Problem) -> Grid:
-    """Nodes about one posterior standard deviation apart, for items of ordinary slope."""
+    """Nodes about one posterior SD apart, or close enough to interpolate items of usual slope."""
     answers = problem.sample.answers
     steps = answers.codes.size / answers.n_persons * min(problem.table.bank.n_categories - 1, 3)
     precision = 1 + 0.15 * steps
-    return Grid(min(MOST_NODES, padded(max(32, int(12 * math.sqrt(precision))))), *MIRT_LIMITS)
+    return Grid(padded(min(max(32, int(12 * math.sqrt(precision))), _SMOOTH_NODES)), *MIRT_LIMITS)
 
 
 def _better_grid(
@@ -92,12 +91,12 @@ def _cautious_bounds(free: FreeParameters, grid: Grid | None) -> Floats:
     return bounds
 
 
-def estimate(problem: Problem, blocks: list[list[Block]]) -> Estimate:
-    free = FreeParameters(problem.table)
+def estimate(problem: Problem, blocks: list[list[Block]], progress: Progress) -> Estimate:
+    free = problem.free
     tol = problem.tol or DEFAULT_TOL
     max_iter = DEFAULT_MAX_ITER if problem.max_iter is None else problem.max_iter
     bounds = _cautious_bounds(free, problem.grid)
-    ascent = Ascent(free.start, bounds)
+    ascent = Ascent(free.start, bounds, progress)
     likelihood = MarginalLikelihood(free, blocks, problem.grid or _first_grid(problem))
 
     accurate, judged_at, target = True, None, max(tol, _ROUGH_TOL)

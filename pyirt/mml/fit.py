@@ -5,18 +5,19 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
-
 from pyirt import BACKEND
 from pyirt.errors import ConvergenceWarning, warn
 from pyirt.mml.calculator import NativeCalculator
-from pyirt.mml.estimate import Estimate, encode_groups, estimate
-from pyirt.mml.information import covariance
+from pyirt.mml.covariance import covariance
+from pyirt.mml.estimate import encode_groups
+from pyirt.mml.fixed import specify_fixed
+from pyirt.mml.model import ItemModel
 from pyirt.mml.notes import convergence_faults, estimate_notes, grid_notes
-from pyirt.mml.patterns import Block
 from pyirt.mml.problem import MirtOptions, Problem
 from pyirt.mml.result import MirtFit
+from pyirt.mml.search import search
 from pyirt.mml.specification import specify, specify_groups
+from pyirt.numerics.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,8 +29,14 @@ def mirt(
     itemtype: str | Sequence[str] | None = None,
     *,
     se: bool = False,
+    se_type: str | None = None,
     survey_weights: Any = None,
     freq_weights: Any = None,
+    cluster: Any = None,
+    strata: Any = None,
+    covdata: "pd.DataFrame | None" = None,
+    formula: str | None = None,
+    dentype: "str | pd.Series[float]" = "Gaussian",
     pars: "pd.DataFrame | None" = None,
     quadpts: int | None = None,
     theta_lim: tuple[float, float] | None = None,
@@ -49,10 +56,18 @@ def mirt(
         For all items or for each: ``"Rasch"``, ``"2PL"``, ``"3PL"``, ``"4PL"``, ``"graded"``,
         ``"gpcm"``, ``"gpcmIRT"``, ``"nominal"``, ``"rsm"`` or ``"grsm"``. By default 2PL for
         binary items and graded for others. With only Rasch or rsm, the variance is estimated.
-    se
-        Whether to compute `vcov` and standard errors.
+    se, se_type
+        Whether to compute `vcov` and standard errors, and how: ``"Oakes"`` (the observed
+        information; the default), ``"crossprod"`` or ``"sandwich"``.
     survey_weights, freq_weights
         Sampling weights, and counts of repeated rows.
+    cluster, strata
+        Each person's primary sampling unit and stratum, for design-based standard errors.
+    covdata, formula
+        A latent regression, such as ``"~ age + sex"``, on the columns of a DataFrame.
+    dentype
+        The shape of the ability distribution: ``"Gaussian"``, ``"empiricalhist"`` to estimate
+        it, or given weights like `fit.histogram`.
     pars
         Rows of `fit.parameters`, edited: start values, fixed values, bounds, ties and priors.
     quadpts, theta_lim
@@ -93,33 +108,42 @@ def multiple_group(
     return fit_problem(specify_groups(data, model, group, itemtype, invariance, options))
 
 
-def _facing_most_items(problem: Problem, blocks: list[list[Block]]) -> Estimate:
-    """A scale and its mirror image fit equally well. Pick the one with more positive slopes."""
-    found = estimate(problem, blocks)
-    table = found.likelihood.free.table_at(found.x)
-    rows = table.item_rows[:, 0]
-    slopes = table.value[rows]
-    # Locations such as b would have to turn as well, and groups need not turn together.
-    is_symmetric = problem.group_of is None and all("c" not in f.names for f in table.bank.batches)
-    if problem.has_pars or not is_symmetric or not table.free[rows].all() or slopes.min() >= 0:
-        return found
-    if (np.sign(slopes).sum(), slopes.sum()) >= (0, 0):
-        return found
-    mirrored = table.value.copy()
-    mirrored[rows] *= -1
-    again = estimate(replace(problem, table=table.with_values(mirrored)), blocks)
-    return again._replace(iterations=found.iterations + again.iterations)
+def fixed_calib(
+    data: Any,
+    old: ItemModel,
+    model: int | str = 1,
+    itemtype: str | Sequence[str] | None = None,
+    *,
+    group: Any = None,
+    **options: Unpack[MirtOptions],
+) -> MirtFit:
+    """Put new items and persons on the scale of an `old` model.
+
+    Columns that `old` has keep its parameters and codes. The others are estimated, with the mean
+    and variance of ability.
+
+    Parameters
+    ----------
+    itemtype
+        Of the new items. By default the old model's, if it has only one.
+    group
+        Gives each group its own mean and variance. All groups share the items.
+    data, model, **options
+        As for `mirt`.
+    """
+    return fit_problem(specify_fixed(data, old, model, itemtype, group, options))
 
 
 def fit_problem(problem: Problem) -> MirtFit:
     blocks = encode_groups(problem)
-    found = _facing_most_items(problem, blocks)
+    with Progress() as progress:
+        found = search(problem, blocks, progress)
     likelihood, free = found.likelihood, found.likelihood.free
-    table = free.table_at(found.x)
+    table = found.table
 
     faults = convergence_faults(found)
     converged, matrix = not faults, None
-    if problem.se:
+    if problem.se_type:
         matrix, flat = covariance(problem, likelihood, found.x)
         if flat.size:
             faults.append(
@@ -131,12 +155,14 @@ def fit_problem(problem: Problem) -> MirtFit:
     elif faults:
         warn(" ".join(faults), ConvergenceWarning)
 
-    deviance = -2 * likelihood.loglik
+    deviance, npar = -2 * likelihood.loglik, free.n + problem.n_histogram_weights
+    if problem.compat:  # mirt still counts a variance that the histogram has taken over
+        npar += problem.free.n - free.n
     return MirtFit(
         loglik=likelihood.loglik,
-        npar=free.n,
-        aic=deviance + 2 * free.n,
-        bic=deviance + math.log(problem.sample.weights.sum()) * free.n,
+        npar=npar,
+        aic=deviance + 2 * npar,
+        bic=deviance + math.log(problem.sample.weights.sum()) * npar,
         converged=converged,
         iterations=found.iterations,
         notes=(
@@ -147,9 +173,14 @@ def fit_problem(problem: Problem) -> MirtFit:
         ),
         backend=BACKEND,
         codebook=problem.responses.codebook(problem.sample.kept_items),
+        itemtypes=problem.itemtypes,
         compat=problem.compat,
         problem=problem,
         table=table,
         covariance=matrix,
-        calculator=NativeCalculator(table, problem.compat),
+        calculator=NativeCalculator(
+            # After the fit, mirt goes back to a normal distribution.
+            replace(table, histogram=None) if problem.compat else table,
+            problem.compat,
+        ),
     )

@@ -1,6 +1,7 @@
 """The free parameters of a table as the vector `x` that the optimiser moves.
 
-`x` holds a latent standard deviation where the table holds a variance.
+`x` holds a latent standard deviation where the table holds a variance, and a regression
+coefficient per standard deviation of its covariate.
 """
 
 import numpy as np
@@ -30,12 +31,15 @@ class FreeParameters:
         self.n = self.rows.size
         self.item_places = self.place_of_row[table.item_rows]
         self.latent_places = self.place_of_row[table.latent_rows]
-        self.has_latent = bool(table.free[table.latent_rows].any())
+        self.beta_places = self.place_of_row[table.beta_rows]
+        self.has_latent = bool(table.free[table.latent_rows].any() or table.regression)
 
         working = np.zeros((3, table.value.size + 1))
         working[:, :-1] = table.value, table.lower, table.upper
         variances = table.latent_rows[:, 1]
         working[:, variances] = np.sqrt(working[:, variances])
+        if table.regression:
+            working[:, table.beta_rows] *= table.regression.scales
         self._fixed = working[0]
         self._free_rows, self._free_places = free_rows, self.place_of_row[free_rows]
 
@@ -62,6 +66,8 @@ class FreeParameters:
     def table_at(self, x: Floats) -> ParameterTable:
         values = self.expand(x)[:-1]
         values[self.table.latent_rows[:, 1]] **= 2
+        if self.table.regression:
+            values[self.table.beta_rows] /= self.table.regression.scales
         return self.table.with_values(np.where(self.table.free, values, self.table.value))
 
     def collect(self, places: Ints, amounts: Floats) -> Floats:

@@ -15,6 +15,7 @@ from pyirt.numerics.arrays import Floats
 from pyirt.numerics.lanes import padded
 
 MOST_NODES = 4096
+SMOOTH_SPACING = 0.13
 MIRT_LIMITS = (-6.0, 6.0)
 
 
@@ -34,6 +35,11 @@ class Grid:
     @property
     def spacing(self) -> float:
         return (self.high - self.low) / (self.n - 1)
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether item curves can be interpolated between these nodes."""
+        return self.standardised and self.spacing <= SMOOTH_SPACING
 
     @cached_property
     def points(self) -> Floats:

@@ -22,12 +22,12 @@ def with_invariance(
             f"invariance has {listing(unknown)}, which is neither an item nor one of "
             f"{listing(KEYWORDS)}."
         )
-    n_groups, n_items = len(table.groups), len(table.items)
+    n_groups, n_items, words = len(table.groups), len(table.items), set(invariance)
     rows = table.item_rows.reshape(n_groups, n_items, -1)
     shared = np.zeros(rows.shape[1:], bool)
     shared[:, 0] = "slopes" in invariance
     shared[:, 1:] = ("intercepts" in invariance) & ~table.is_probability[rows[0, :, 1:]]
-    shared[[item in invariance for item in table.items]] = True
+    shared[[item in words for item in table.items]] = True
     shared &= (rows[0] >= 0) & table.free[rows[0]]
 
     free, tie = table.free.copy(), table.tie.copy()
@@ -42,43 +42,14 @@ def with_invariance(
     return replace(table, free=free, tie=tie)
 
 
-def without_unseen(table: ParameterTable, seen: Bools) -> ParameterTable:
-    """Mark the parameters that a group would have to determine for an item that it never saw.
-
-    `seen` is (slots, categories): whether anyone gave that answer.
-    """
-    sizes = [family.n_categories for family in table.families] * len(table.groups)
-    complete, rows = seen.sum(axis=1) == sizes, table.item_rows
-    if complete.all():
-        return table
-    ties = np.append(table.tie, 0)[rows]
-    borrowed = (ties > 0) & np.isin(ties, ties[complete])
-    alone = np.append(table.free & (table.prior == "none"), False)[rows] & ~borrowed
-    if (drifts := seen.any(axis=1) & ~complete & alone[:, 1:].any(axis=1)).any():
-        group, item = divmod(int(drifts.argmax()), len(table.items))
-        raise ModelError(
-            f"Item {table.items[item]!r} is not estimable in group {table.groups[group]!r}, where "
-            "nobody with a weight chose one of its categories. Merge that category with a "
-            "neighbour, drop rows of weight 0, or share the item between groups with invariance."
-        )
-    lost = rows[alone & ~seen.any(axis=1, keepdims=True)]
-    free, tie = table.free.copy(), table.tie.copy()
-    free[lost], tie[lost] = False, 0
-    return replace(table, free=free, tie=tie, inestimable=tuple(lost.tolist()))
-
-
 def require_anchored(table: ParameterTable, answered: Bools) -> None:
     """A free mean needs an intercept that is fixed, or tied to a group whose mean is settled; a
     free variance needs such a slope. `answered` says which slots have answers.
     """
     rows = table.item_rows.reshape(len(table.groups), len(table.items), -1)
     answered = answered.reshape(*rows.shape[:2], 1)
-    locates = np.zeros(table.value.size + 1, bool)
-    for family, slots in table.bank.batches.items():
-        columns = [n for n, name in enumerate(family.names) if name[0] in "db"]
-        locates[table.item_rows[slots][:, columns]] = True
     anchors = {
-        "mean": ("intercepts", locates[rows] & answered),
+        "mean": ("intercepts", table.is_location[rows] & answered),
         "variance": ("slopes", (np.arange(rows.shape[2]) == 0) & answered),
     }
     for latent, (moment, (keyword, can_anchor)) in zip(

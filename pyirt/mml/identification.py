@@ -11,14 +11,8 @@ from pyirt.errors import (
 )
 from pyirt.mml.groups import require_anchored
 from pyirt.mml.problem import Problem
-from pyirt.mml.table import ParameterTable
 
 FEWEST_PERSONS = 10
-
-
-def count_free(table: ParameterTable) -> int:
-    tied = table.tie > 0
-    return int(np.count_nonzero(table.free & ~tied)) + len(set(table.tie[tied].tolist()))
 
 
 def require_identified(problem: Problem) -> None:
@@ -32,7 +26,10 @@ def require_identified(problem: Problem) -> None:
     is_free = np.append(table.free, False)[table.item_rows[: len(table.items)]]
     require_connected(sample, anchored=np.count_nonzero(is_free, axis=1) == 0)
     n_patterns = math.prod(family.n_categories for family in table.families[:40])
-    if (n_free := count_free(table)) > len(table.groups) * (n_patterns - 1):
+    n_free = problem.free.n + problem.n_histogram_weights - table.free[table.beta_rows].sum()
+    if table.regression:
+        table.regression.require_independent()
+    if n_free > len(table.groups) * (n_patterns - 1):
         raise ModelError(
             f"The model is not identified: it has {n_free} free parameters, but {len(table.items)} "
             f"items give only {n_patterns} response patterns. Add items or fix parameters."

@@ -1,4 +1,4 @@
-"""Observed information by Louis's (1982) identity, and covariances of the estimates.
+"""Observed information by Louis's (1982) identity.
 
 With s the complete-data score of a person, and expectations over that person's posterior,
 
@@ -9,27 +9,18 @@ item, then the latent mean and variance.
 """
 
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from pyirt.data.answers import Answers
 from pyirt.mml import kernels
 from pyirt.mml.estep import Posteriors
-from pyirt.mml.estimate import groups_of
 from pyirt.mml.likelihood import MarginalLikelihood
 from pyirt.mml.patterns import Block, encode
+from pyirt.mml.person_scores import Batch, batches
 from pyirt.mml.problem import Problem
-from pyirt.numerics.arrays import Floats, Ints
-from pyirt.numerics.linear import invert_information
+from pyirt.numerics.arrays import COMPLEX_STEP, Floats, Ints
 from pyirt.numerics.threads import run_blocks
-
-_COMPLEX_STEP = 1e-30
-
-
-class Covariance(NamedTuple):
-    matrix: Floats  # (free, free), NaN where it is undefined
-    undetermined: Ints  # places along which the likelihood is flat
 
 
 class _Group:
@@ -40,7 +31,7 @@ class _Group:
         self.probabilities = likelihood.curves.probabilities[slots]
         self.scores = likelihood.curves.scores[slots, 1:].copy()
         self.counts, self.totals = likelihood.counts[slots], likelihood.totals[group]
-        self.prior = likelihood.prior[group]
+        self.prior = likelihood.priors[group]
         self.z = likelihood.grid.deviates(likelihood.latent)[group]
         self.sd = float(likelihood.latent[group, 1])
         self.latent_scores = np.array([self.z / self.sd, (self.z**2 - 1) / (2 * self.sd**2)])
@@ -60,8 +51,8 @@ class _Group:
         second = np.array([[-np.ones(z.size), -z / sd], [-z / sd, (0.5 - z * z) / sd**2]]) / sd**2
         products = second + self.latent_scores[:, None] * self.latent_scores
         # The prior's own terms vanish unless a fixed grid cuts it off and rescales its weights.
-        n_persons, drift = self.totals.sum(), self.latent_scores @ self.prior
-        terms[-2:, -2:] = products @ (self.totals - n_persons * self.prior)
+        n_persons, drift = self.totals.sum(), self.latent_scores @ self.prior.weights
+        terms[-2:, -2:] = products @ (self.totals - n_persons * self.prior.weights)
         terms[-2:, -2:] += n_persons * np.outer(drift, drift)
         return terms
 
@@ -70,10 +61,10 @@ def _item_hessians(likelihood: MarginalLikelihood) -> Floats:
     """(slots, parameters, parameters): Σ counts × ∂² log P, exact to rounding by complex steps."""
     bank = likelihood.free.table.bank
     hessians = np.empty((bank.n_items, bank.n_parameters, bank.n_parameters))
-    for parameter, step in enumerate(np.eye(bank.n_parameters) * _COMPLEX_STEP * 1j):
+    for parameter, step in enumerate(np.eye(bank.n_parameters) * COMPLEX_STEP * 1j):
         stepped = bank.curves(likelihood.item_values + step, likelihood.theta).scores[:, 1:]
         hessians[:, parameter] = np.einsum("jkq,jpkq->jp", likelihood.counts, stepped.imag)
-    return hessians / _COMPLEX_STEP
+    return hessians / COMPLEX_STEP
 
 
 def _item_products(posteriors: Posteriors, answers: Answers, scores: Floats) -> Floats:
@@ -97,49 +88,55 @@ def _item_products(posteriors: Posteriors, answers: Answers, scores: Floats) -> 
     return products.reshape(n_items * width, -1)
 
 
-def _person_terms(group: _Group, answers: Answers, weights: Floats, block: Block) -> Floats:
-    """Σ weight · E[s] E[s]' for each kind of weight; the first, less the items' E[s s']."""
-    posteriors = Posteriors(block, group.prior.size)
-    posteriors.update(group.probabilities, group.prior)
-    answers, weights = answers.of_block(block.persons), weights[:, block.persons].copy()
-    terms = posteriors.score_products(answers, group.scores, group.latent_scores, weights)
-    terms[0, :-2, :-2] -= _item_products(posteriors, answers, group.scores)
+def _person_terms(group: _Group, answers: Answers, block: Block) -> Floats:
+    """Σ weight · E[s] E[s]', less the items' E[s s']."""
+    posteriors = Posteriors(block, group.z.size).update(group.probabilities, group.prior)
+    answers = answers.of_block(block.persons)
+    terms = posteriors.score_products(answers, group.scores, group.latent_scores)
+    terms[:-2, :-2] -= _item_products(posteriors, answers, group.scores)
     return terms
 
 
-def _information(problem: Problem, likelihood: MarginalLikelihood) -> tuple[Floats, Floats]:
-    """The observed information, and the sampling variance of the weighted score."""
-    n_free = likelihood.free.n
-    hessians, weights = _item_hessians(likelihood), problem.sample.weights[None]
-    if problem.is_survey:
-        frequencies = 1 if problem.frequencies is None else problem.frequencies
-        weights = np.vstack([weights, weights**2 / frequencies])
-    sums = np.zeros((len(weights), n_free + 1, n_free + 1))  # place -1 takes the fixed parameters
-    for number, (members, answers) in enumerate(groups_of(problem)):
-        group, of_group = _Group(likelihood, number), weights[:, members]
-        blocks = encode(answers, group.counts.shape[1], of_group[0])
-        terms = sum(
-            run_blocks(partial(_person_terms, group, answers, of_group), blocks), np.zeros(1)
-        )
-        terms[0] -= group.marginal_terms(hessians[likelihood.slots[number]])
-        for total, term in zip(sums, terms, strict=True):
-            np.add.at(total, np.ix_(group.places, group.places), term)
-    return sums[0, :-1, :-1].copy(), sums[-1, :-1, :-1]
+def _regression_rows(batch: Batch, weights: Floats) -> tuple[Ints, Floats]:
+    """The places of the mean, coefficients and variance, and their rows of the information.
 
-
-def covariance(problem: Problem, likelihood: MarginalLikelihood, x: Floats) -> Covariance:
-    """The inverse information; with survey weights a sandwich, which ignores their scale.
-
-    A parameter at a bound is treated as fixed there, and has no standard error.
+    Each person has a prior of their own here, so these are sums of posterior covariances.
     """
-    information, score_variance = _information(problem, likelihood)
-    information += np.diag(likelihood.prior_information)
-    lower, upper = likelihood.free.bounds
-    inside = np.flatnonzero((lower < x) & (x < upper))
-    square = np.ix_(inside, inside)
-    inverse, flat = invert_information(information[square])
-    if problem.is_survey and not problem.compat:
-        inverse = inverse @ score_variance[square] @ inverse
-    matrix = np.full(information.shape, np.nan)
-    matrix[square] = (inverse + inverse.T) / 2
-    return Covariance(matrix, inside[flat])
+    likelihood, (e1, e2, e3, e4) = batch.likelihood, batch.moments
+    sd, z = likelihood.latent[0, 1], likelihood.grid.deviates(likelihood.latent)[0]
+    assert likelihood.shifts is not None
+    t = likelihood.shifts[batch.members, None]
+    plain, with_z, with_z2 = (batch.item_scores(z**power) for power in range(3))
+    with_e, with_e2 = with_z - t * plain, with_z2 - 2 * t * with_z + t**2 * plain
+    places, factors = batch.by_mean
+    places, factors = np.append(places, likelihood.free.latent_places[0, 1]), factors / sd
+    weighted, per_variance = factors.T * weights, 1 / (2 * sd**2)
+
+    rows = np.zeros((places.size, likelihood.free.n + 1))
+    rows[:-1, :-1] = weighted @ (plain * e1[:, None] - with_e)
+    rows[-1, :-1] = per_variance * weights @ (plain * e2[:, None] - with_e2)
+    own = np.empty((places.size, places.size))
+    own[:-1, :-1] = (weighted * (1 - e2 + e1**2)) @ factors
+    own[-1, :-1] = own[:-1, -1] = per_variance * weighted @ (2 * e1 - e3 + e1 * e2)
+    own[-1, -1] = per_variance**2 * weights @ (4 * e2 - 2 - e4 + e2**2)
+    np.add.at(rows.T, places, own / 2)  # halved, because the rows are added as columns too
+    return places, rows
+
+
+def observed_information(problem: Problem, likelihood: MarginalLikelihood) -> Floats:
+    """(free, free), on the scale of the parameter table."""
+    hessians, weights = _item_hessians(likelihood), problem.sample.weights
+    total = np.zeros((likelihood.free.n + 1,) * 2)  # place -1 takes the fixed parameters
+    for number, (members, answers) in enumerate(problem.groups):
+        group = _Group(likelihood, number)
+        blocks = encode(answers, group.counts.shape[1], weights[members])
+        terms = -group.marginal_terms(hessians[likelihood.slots[number]])
+        terms = sum(run_blocks(partial(_person_terms, group, answers), blocks), terms)
+        if problem.table.regression:
+            group.places[-2:] = -1
+        np.add.at(total, np.ix_(group.places, group.places), terms)
+    for batch in batches(problem, likelihood) if problem.table.regression else ():
+        places, rows = _regression_rows(batch, weights[batch.members])
+        np.add.at(total, places, rows)
+        np.add.at(total.T, places, rows)
+    return total[:-1, :-1].copy()

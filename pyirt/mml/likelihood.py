@@ -6,7 +6,7 @@ import numpy as np
 
 from pyirt.mml import kernels
 from pyirt.mml.curvature import CompleteDataCurvature
-from pyirt.mml.estep import Expected, Posteriors
+from pyirt.mml.estep import Expected, Posteriors, Prior
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid
 from pyirt.mml.patterns import Block
@@ -41,16 +41,26 @@ class MarginalLikelihood:
         self._place_nodes(free.expand(free.start))
 
     def _place_nodes(self, values: Floats) -> None:
-        table = self.free.table
-        self.latent = values[table.latent_rows]
-        nodes = self.grid.nodes(self.latent)
+        table, grid = self.free.table, self.grid
+        self.latent, self.shifts = values[table.latent_rows], None
+        if regression := table.regression:
+            betas = values[table.beta_rows]
+            self.latent[0, 0] += regression.means / regression.scales @ betas
+            self.shifts = np.einsum("ip,p->i", regression.standardised, betas / self.latent[0, 1])
+        nodes = grid.nodes(self.latent)
         self.theta = nodes if len(nodes) == 1 else nodes.repeat(len(table.items), axis=0)
-        self.prior, self._log_masses = self.grid.weights(self.latent)
+        weights, self._log_masses = grid.weights(self.latent)
+        if table.histogram:
+            weights = table.histogram.weights[None]
+        z = grid.deviates(self.latent)[:, : grid.n]
+        self.priors = [
+            Prior(*pair, grid.is_smooth, self.shifts) for pair in zip(weights, z, strict=True)
+        ]
 
     def _expect(self, work: tuple[int, Posteriors]) -> Expected:
         group, posteriors = work
-        posteriors.update(self.curves.probabilities[self.slots[group]], self.prior[group])
-        return posteriors.expected()
+        probabilities = self.curves.probabilities[self.slots[group]]
+        return posteriors.update(probabilities, self.priors[group]).expected()
 
     def _run_estep(self) -> None:
         if len(self._work) == 1:
@@ -60,7 +70,7 @@ class MarginalLikelihood:
         threaded = self._is_large
         parts = run_blocks(self._expect, self._work) if threaded else map(self._expect, self._work)
         self.loglik, self.counts = 0.0, np.zeros(self.curves.probabilities.shape)
-        self.totals = np.zeros(self.prior.shape)
+        self.totals = np.zeros((len(self.priors), self.theta.shape[1]))
         for (group, _), part in zip(self._work, parts, strict=True):
             self.loglik += part.loglik
             self.counts[self.slots[group]] += part.counts
@@ -75,12 +85,14 @@ class MarginalLikelihood:
         self.curves = free.table.bank.curves(self.item_values, self.theta)
         self._run_estep()
 
-        gradient, pull = np.zeros(free.n), np.zeros(self.prior.shape)
+        gradient, pull = np.zeros(free.n), np.zeros(self.totals.shape)
         for group, slots in enumerate(self.slots):
             counts, scores = self.counts[slots], self.curves.scores[slots]
             kernels.contract(counts, scores, free.item_places[slots], gradient, pull[group])
         objective = self.loglik
-        if free.has_latent:
+        if free.table.regression:
+            objective += self._add_regression_gradient(pull, gradient)
+        elif free.has_latent:
             gradient += free.collect(free.latent_places, self._latent_gradient(pull))
             objective += float(self.totals.sum(axis=1) @ self._log_masses)
         if free.priors:
@@ -98,6 +110,24 @@ class MarginalLikelihood:
         else:
             by_node = np.array([z, z * z - 1]) * self.totals / self.latent[:, 1:]
         return np.transpose(by_node.sum(axis=2))
+
+    def _add_regression_gradient(self, pull: Floats, gradient: Floats) -> float:
+        """Each person's prior is shifted by t. Returns the weighted log mass on the nodes."""
+        free, regression, t = self.free, self.free.table.regression, self.shifts
+        assert regression
+        assert t is not None
+        log_masses, z = np.hstack([posteriors.of_own_priors for _, posteriors in self._work])
+        weights, sd = regression.weights, self.latent[0, 1]
+        pulls = weights * (z - t) / sd
+        by_latent = self._latent_gradient(pull)
+        by_latent[0, 1] -= (
+            t * (pulls if self.grid.standardised else pulls + weights * z / sd)
+        ).sum()
+        by_betas = np.einsum("ip,i->p", regression.standardised, pulls)
+        by_betas += by_latent[0, 0] * regression.means / regression.scales
+        gradient += free.collect(free.latent_places, by_latent)
+        gradient += free.collect(free.beta_places, by_betas)
+        return float((weights * log_masses).sum())
 
     def curvature(self) -> Curvature:
         self._complete_data = self._complete_data or CompleteDataCurvature(self.free)

@@ -31,6 +31,8 @@ def convergence_faults(estimate: Estimate) -> list[str]:
             f"{free.table.describe(free.rows[estimate.moving])}. Raise max_iter or simplify the "
             "model."
         )
+    if estimate.histogram_is_moving:
+        faults.append("Not converged. Still moving: the histogram of ability. Raise max_iter.")
     if not estimate.grid_is_accurate:
         faults.append(f"The integration is still inaccurate with {MOST_NODES} nodes.")
     return faults
@@ -81,7 +83,7 @@ def estimate_notes(problem: Problem, estimate: Estimate, table: ParameterTable) 
 def grid_notes(estimate: Estimate, blocks: list[list[Block]], mean_weight: float) -> list[str]:
     """Says so if mirt's fixed grid would change the answer."""
     ours = estimate.likelihood
-    is_standard = (ours.latent == (0, 1)).all()
+    is_standard = (ours.latent == (0, 1)).all() and ours.shifts is None
     if not ours.grid.standardised or (is_standard and ours.grid.n <= MIRT_FIT_NODES):
         return []
     theirs = MarginalLikelihood(ours.free, blocks, Grid(MIRT_FIT_NODES, *MIRT_LIMITS, False))

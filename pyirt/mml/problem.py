@@ -2,14 +2,18 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
+from pyirt.data.answers import Answers
 from pyirt.data.responses import Responses
 from pyirt.data.sample import Sample
 from pyirt.data.variables import categorical
+from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid
+from pyirt.mml.sampling import Sampling
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
@@ -29,10 +33,15 @@ class Problem:
     invariance: tuple[Hashable, ...]
     itemtypes: tuple[str, ...]  # of the kept items
     table: ParameterTable
+    groups: list[tuple[Ints | slice, Answers]]  # each one's places in the sample, and its answers
     seen: Bools  # (slots, categories): whether anyone gave that answer
     model: int | str
     has_pars: bool  # whether the user edited the table, with pars or syntax
-    se: bool
+    covariates: Floats | None  # (all persons, terms) of the table's regression
+    estimates_histogram: bool
+    se_type: str | None  # "observed", "crossprod", "sandwich" or "design"; None for no errors
+    sampling: Sampling | None
+    given: dict[str, Any]  # the arguments from which the regression or histogram came
     grid: Grid | None  # None lets the fit choose
     tol: float | None
     max_iter: int | None
@@ -55,7 +64,7 @@ class Problem:
             "freq_weights": weights[0],
             "survey_weights": weights[1] if self.is_survey else None,
             "pars": table.to_frame() if self.has_pars else None,
-        }
+        } | self.given
         if self.group_of is None:
             return options
         return options | {
@@ -63,17 +72,32 @@ class Problem:
             "invariance": self.invariance,
         }
 
+    @cached_property
+    def free(self) -> FreeParameters:
+        return FreeParameters(self.table)
+
+    @property
+    def n_histogram_weights(self) -> int:
+        """Those that are estimated."""
+        return self.grid.n - 1 if self.grid and self.estimates_histogram else 0
+
     @property
     def estimates(self) -> bool:
-        return self.max_iter != 0 and bool(self.table.free.any())
+        return self.max_iter != 0 and bool(self.table.free.any() or self.estimates_histogram)
 
 
 class MirtOptions(TypedDict, total=False):
     """The keyword arguments of `mirt`."""
 
     se: bool
+    se_type: str | None
     survey_weights: Any
     freq_weights: Any
+    cluster: Any
+    strata: Any
+    covdata: "pd.DataFrame | None"
+    formula: str | None
+    dentype: "str | pd.Series[float]"
     pars: "pd.DataFrame | None"
     quadpts: int | None
     theta_lim: tuple[float, float] | None

@@ -8,6 +8,7 @@ import numpy as np
 from pyirt.diagnostics.of_fit import FitDiagnostics
 from pyirt.errors import ModelError
 from pyirt.mml.free import FreeParameters
+from pyirt.mml.hypotheses import read_hypotheses
 from pyirt.mml.model import ItemModel
 from pyirt.mml.problem import Problem
 from pyirt.numerics.arrays import Floats
@@ -52,13 +53,49 @@ class MirtFit(ItemModel, FitDiagnostics):
         """The covariance of the free parameters, by (group,) item and name. Ties appear once."""
         import pandas as pd
 
-        if self.covariance is None:
-            raise ModelError("This model was fitted without standard errors. Fit it with se=True.")
+        covariance = self.required_covariance()
         keys = ["group", "item", "name"][self.problem.group_of is None :]
         index = pd.MultiIndex.from_frame(
             self.table.to_frame()[keys].iloc[FreeParameters(self.table).rows]
         )
-        return pd.DataFrame(self.covariance.copy(), index, index)
+        return pd.DataFrame(covariance.copy(), index, index)
+
+    def required_covariance(self) -> Floats:
+        if self.covariance is None:
+            raise ModelError("This model was fitted without standard errors. Fit it with se=True.")
+        return self.covariance
+
+    def confint(self, level: float = 0.95, irt_pars: bool = False) -> "pd.DataFrame":
+        """Each estimate with its standard error and Wald interval.
+
+        With `irt_pars`, difficulties get theirs by the delta method. Intervals of g and u are
+        formed on the logit, and those under clusters or strata with the design's t quantile.
+        """
+        import pandas as pd
+
+        self.required_covariance()
+        if not (isinstance(level, float) and 0 < level < 1):
+            raise ModelError(f"level={level!r} must lie between 0 and 1, such as 0.95.")
+        labels, numbers = self.calculator.intervals(self, irt_pars, level)
+        keys = pd.DataFrame(labels, columns=["group", "item", "name"])
+        index = pd.MultiIndex.from_frame(keys.iloc[:, int(self.problem.group_of is None) :])
+        limits = [f"CI_{50 + 50 * side * level:g}" for side in (-1, 1)]
+        return pd.DataFrame(numbers, index, ["estimate", "se", *limits])
+
+    def wald(self, hypotheses: Any, values: Any = 0.0) -> "pd.Series[float]":
+        """Test that weighted sums of parameters equal `values`. Returns `W`, `df` and `p`.
+
+        A hypothesis maps labels like those of `vcov` to weights, such as
+        ``{("Item_1", "a1"): 1, ("Item_2", "a1"): -1}``. Give one, a list of them, or a matrix
+        with a column for each row of `vcov`.
+        """
+        import pandas as pd
+
+        weights, targets = read_hypotheses(
+            self.table, self.required_covariance(), hypotheses, values
+        )
+        statistic, p = self.calculator.wald(self, weights, targets)
+        return pd.Series({"W": statistic, "df": len(weights), "p": p})
 
     def _persons(self, data: Any, group: Any) -> Persons:
         if data is not None:
@@ -67,10 +104,10 @@ class MirtFit(ItemModel, FitDiagnostics):
         if group is not None:
             group_of = match_groups(group, responses.persons, self.table.groups)
         answers = responses.answers.of_items(self.codebook.kept)
-        return Persons(responses.persons, answers, group_of, [])
+        return Persons(responses.persons, answers, group_of, [], self.problem.covariates)
 
     def _headline(self) -> list[str]:
-        kinds = ", ".join(dict.fromkeys(self.problem.itemtypes))
+        kinds = ", ".join(dict.fromkeys(self.itemtypes))
         n_persons, n_items = self.problem.sample.persons.size, len(self.table.items)
         state = "Converged" if self.converged else "NOT converged"
         return [

@@ -1,5 +1,6 @@
 """The parameter table, which is the model: every option and constraint just edits it."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,15 +12,25 @@ from numpy.typing import NDArray
 from pyirt.data.tables import is_frame
 from pyirt.errors import ModelError, listing
 from pyirt.items.family import Family, ItemBank
+from pyirt.mml.histogram import Histogram
+from pyirt.mml.regression import Regression
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
 
-LATENT = "GROUP"
+LATENT, BETA = "GROUP", "BETA"
 LATENT_NAMES = ("MEAN_1", "COV_11")
 SMALLEST_VARIANCE = 1e-4  # as in mirt
-EDITABLE = ("value", "free", "lower", "upper", "tie", "prior", "prior_1", "prior_2")
+BLANK_ROW: dict[str, Any] = {
+    "value": 0.0,
+    "free": True,
+    "lower": -np.inf,
+    "upper": np.inf,
+    "tie": 0,
+}
+BLANK_ROW |= {"prior": "none", "prior_1": np.nan, "prior_2": np.nan}
+EDITABLE = tuple(BLANK_ROW)
 _PRIORS = {False: ("none", "norm", "lnorm"), True: ("none", "norm", "expbeta")}  # by is_probability
 
 Label = tuple[Hashable, Hashable, str]  # group, item, name
@@ -29,6 +40,7 @@ Label = tuple[Hashable, Hashable, str]  # group, item, name
 class ParameterTable:
     """For each group, a row for each parameter of each item, then the latent mean and variance.
 
+    The coefficients of a regression come last.
     Rows with the same positive `tie` are one parameter. A *slot* is one item in one group.
     """
 
@@ -46,7 +58,37 @@ class ParameterTable:
     prior: NDArray[np.object_]
     prior_1: Floats
     prior_2: Floats
-    inestimable: Sequence[int] = ()  # rows of items that a group never saw
+    inestimable: Sequence[int] = ()  # rows of items or categories that a group never saw
+    unseen: Bools | None = None  # (slots, categories): answers that those rows leave unscorable
+    regression: Regression | None = None
+    histogram: Histogram | None = None  # in place of the normal distribution
+
+    @property
+    def beta_rows(self) -> Ints:
+        return np.arange(self.latent_rows[-1, -1] + 1, self.value.size)
+
+    @cached_property
+    def is_location(self) -> Bools:
+        """For each row and the padding row, whether it moves with the origin of the scale."""
+        flags = np.zeros(self.value.size + 1, bool)
+        for family, slots in self.bank.batches.items():
+            columns = [n for n, name in enumerate(family.names) if name[0] in "db"]
+            flags[self.item_rows[slots][:, columns]] = True
+        return flags
+
+    def with_histogram(self, histogram: Histogram, compat: bool) -> "ParameterTable":
+        """It alone sets the mean and variance. The latent rows report them, but not in mirt."""
+        value, free, tie = self.value.copy(), self.free.copy(), self.tie.copy()
+        rows = self.latent_rows[0]
+        value[rows], free[rows], tie[rows] = (0, 1) if compat else histogram.moments, False, 0
+        return replace(self, value=value, free=free, tie=tie, histogram=histogram)
+
+    def with_regression(self, regression: Regression) -> "ParameterTable":
+        columns: dict[str, Any] = {
+            name: np.append(getattr(self, name), [cell] * len(regression.terms))
+            for name, cell in BLANK_ROW.items()
+        }
+        return replace(self, regression=regression, **columns)
 
     @cached_property
     def is_probability(self) -> Bools:
@@ -74,6 +116,8 @@ class ParameterTable:
             for item, family in zip(self.items, self.families, strict=True)
             for name in family.names
         ] + [(LATENT, name) for name in LATENT_NAMES]
+        if self.regression:
+            in_group += [(BETA, f"F1_{term}") for term in self.regression.terms]
         return [(group, item, name) for group in self.groups for item, name in in_group]
 
     def describe(self, rows: Any) -> str:
@@ -92,7 +136,12 @@ class ParameterTable:
 
         frame = pd.DataFrame(self.labels, columns=["group", "item", "name"])
         columns = {column: getattr(self, column).copy() for column in EDITABLE}
-        return frame.assign(**columns | {"value": self.known_values})
+        if self.unseen is not None:
+            # An item that was seen at all keeps its limits, so that the table gives this model.
+            sizes = [family.n_categories for family in self.families] * len(self.groups)
+            rows = self.item_rows[self.unseen.sum(axis=1) == sizes]
+            columns["value"][rows[np.isin(rows, self.inestimable)]] = np.nan
+        return frame.assign(**columns)
 
     def edited(self, edits: "pd.DataFrame", ignored: Sequence[Hashable]) -> "ParameterTable":
         """Apply the rows and columns of a table like `to_frame()`. Empty cells change nothing."""
@@ -137,7 +186,10 @@ class ParameterTable:
         bad |= self.is_probability[:-1] & ((self.lower < 0) | (self.upper > 1))
         for family, slots in self.bank.batches.items():
             rows = self.item_rows[slots, : len(family.names)]
-            bad[rows[family.is_disordered(self.value[rows])]] = True
+            ties = self.tie[rows]
+            # Tied neighbours may be equal: the category between them was never chosen.
+            slack = np.cumsum((np.diff(ties, prepend=0) == 0) & (ties > 0), axis=1)
+            bad[rows[family.is_disordered(self.value[rows] - 1e-9 * slack)]] = True
         bad[variances] |= (self.value[variances] <= 0) | (self.lower[variances] <= 0)
         if bad.any():
             raise ModelError(
@@ -145,24 +197,35 @@ class ParameterTable:
                 "finite, fixed ones within their bounds, a graded item's intercepts falling, and a "
                 "variance and its bound positive."
             )
-        for tie in np.unique(self.tie[self.tie > 0]):
-            rows = np.flatnonzero(self.tie == tie)
-            if self.lower[rows].max() > self.upper[rows].min():
-                raise ModelError(f"Cannot tie {self.describe(rows)}: their bounds do not overlap.")
-            if not self.free[rows].all() or 0 < np.isin(rows, variances).sum() < rows.size:
-                raise ModelError(
-                    f"Cannot tie {self.describe(rows)}. Tied parameters must all be free, and a "
-                    "variance can be tied only to variances."
-                )
+        if self.tie.any():
+            self._check_ties()
+
+    def _check_ties(self) -> None:
+        is_variance = np.isin(np.arange(self.value.size), self.latent_rows[:, 1])
+        tie_of = np.unique(np.append(self.tie.clip(0), 0), return_inverse=True)[1][:-1]
+        lowest, highest = np.full((2, tie_of.max() + 1), [[-np.inf], [np.inf]])
+        np.maximum.at(lowest, tie_of, self.lower)
+        np.minimum.at(highest, tie_of, self.upper)
+        cannot = ~self.free | (np.arange(self.value.size) > self.latent_rows[-1, -1])
+        mixed = np.bincount(tie_of, is_variance) * np.bincount(tie_of, ~is_variance)
+        reasons = {
+            ": their bounds do not overlap.": lowest > highest,
+            ". Tied parameters must all be free, a variance can be tied only to variances, and a "
+            "regression coefficient to nothing.": np.bincount(tie_of, cannot) + mixed > 0,
+        }
+        for reason, is_bad in reasons.items():
+            if is_bad[1:].any():
+                rows = np.flatnonzero(tie_of == 1 + is_bad[1:].argmax())
+                raise ModelError(f"Cannot tie {self.describe(rows)}{reason}")
 
     def _check_it_keeps(self, before: "ParameterTable") -> None:
         """A table from another fit must not quietly undo `itemtype` or `invariance`."""
         slopes = self.item_rows[:, 0]
         undone = slopes[self.free[slopes] & ~before.free[slopes]].tolist()
-        for tie in np.unique(before.tie[before.tie > 0]):
-            rows = np.flatnonzero(before.tie == tie)
-            if self.free[rows].any() and (np.ptp(self.tie[rows]) or not self.tie[rows[0]]):
-                undone += rows.tolist()
+        _, firsts, tie_of = np.unique(before.tie, return_index=True, return_inverse=True)
+        parted = (self.tie != self.tie[firsts[tie_of]]) | (self.tie <= 0)
+        is_undone = np.bincount(tie_of, parted) * np.bincount(tie_of, self.free) > 0
+        undone += np.flatnonzero(is_undone[tie_of] & (before.tie > 0)).tolist()
         if undone:
             raise ModelError(
                 f"pars frees or unties {self.describe(undone)}, against the other arguments. "
@@ -175,17 +238,17 @@ class ParameterTable:
             raise ModelError(
                 f"{self.describe(unnamed)} has prior_1 but no prior. Name one, or clear prior_1."
             )
+        of_items = np.zeros(self.value.size + 1, bool)
+        of_items[self.item_rows] = True
         for row in np.flatnonzero(self.prior != "none"):
             name, first, second = self.prior[row], self.prior_1[row], self.prior_2[row]
-            valid = (
-                ("none",) if row in self.latent_rows else _PRIORS[bool(self.is_probability[row])]
-            )
+            valid = _PRIORS[bool(self.is_probability[row])] if of_items[row] else ("none",)
             if name not in valid:
                 raise ModelError(
                     f"{self.describe([row])} cannot have the prior {name!r}. "
                     f"Use one of {listing(valid)}."
                 )
-            if not (np.isfinite([first, second]).all() and second > 0) or (
+            if not (math.isfinite(first) and 0 < second < math.inf) or (
                 name == "expbeta" and first <= 0
             ):
                 raise ModelError(

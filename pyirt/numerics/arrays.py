@@ -10,6 +10,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
+COMPLEX_STEP = 1e-30  # Im f(x + i·step) / step is a derivative, exact to rounding
+
 _Array = TypeVar("_Array", bound=NDArray[Any])
 _CACHE_LINE = 64
 

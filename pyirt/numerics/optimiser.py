@@ -11,6 +11,7 @@ import numpy as np
 
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.numerics.compiled import inlined, kernel
+from pyirt.numerics.progress import Progress
 
 _MEMORY = 30
 _LONGEST_STEP = 2.0
@@ -129,16 +130,24 @@ def _record(
     return True
 
 
+def step_under(curvature: Curvature, x: Floats, gradient: Floats, bounds: Floats) -> Floats:
+    """One Newton step with this curvature, which stays within the bounds."""
+    step, trial, scratch = np.empty(x.size), np.empty(x.size), np.empty((3, x.size))
+    length = _two_loop_step(x, gradient, bounds, np.empty((0, 2, 0)), 0, *curvature, scratch, step)
+    _advance(x, gradient, bounds, step, _LONGEST_STEP / max(length, _LONGEST_STEP), trial)
+    return trial - x
+
+
 class Ascent:
     """A climb that can be resumed, on the same objective or a more accurate version of it."""
 
-    def __init__(self, start: Floats, bounds: Floats) -> None:
+    def __init__(self, start: Floats, bounds: Floats, progress: Progress | None = None) -> None:
         """`bounds` is (2, parameters): lower, then upper."""
         self.x = start
         self.value = -np.inf
         self.step = np.zeros(start.size)
         self.iterations = 0
-        self._bounds = bounds
+        self._bounds, self._progress = bounds, progress
         self._history = np.empty((_MEMORY, 2, start.size))
         self._scratch = np.empty((3, max(start.size, _MEMORY)))
         self._n_stored = 0
@@ -159,6 +168,8 @@ class Ascent:
             if self.iterations >= max_iter:
                 return False
             self.iterations += 1
+            if self._progress:
+                self._progress.step(length)
             if not self._search_line(objective, length):
                 objective.evaluate(self.x)
                 if not self._n_stored and not self._travelled:

@@ -10,7 +10,15 @@ from pyirt.data.answers import Answers
 from pyirt.data.responses import Codebook, Responses
 from pyirt.data.variables import person_groups
 from pyirt.errors import DataError, listing
-from pyirt.numerics.arrays import Ints
+from pyirt.numerics.arrays import Floats, Ints
+
+
+class Batch(NamedTuple):
+    """Persons of one group, who each gave an answer."""
+
+    group: int
+    answers: Answers
+    covariates: Floats | None
 
 
 class Persons(NamedTuple):
@@ -20,19 +28,21 @@ class Persons(NamedTuple):
     answers: Answers  # to the calibration's kept items, in its categories
     group_of: Ints | None
     notes: list[str]
+    covariates: Floats | None = None  # (persons, terms)
 
-    def by_group(self, n_groups: int) -> Iterator[tuple[int, Ints, Answers]]:
-        """Each group's number, the rows of those in it who gave an answer, and their answers."""
-        answers = self.answers
+    def by_group(self, n_groups: int) -> Iterator[tuple[Ints, Batch]]:
+        """For each group, the rows of those in it who gave an answer, and what they gave."""
+        answers, covariates = self.answers, self.covariates
         has_answers = answers.counts > 0
         for group in range(n_groups):
             rows = np.flatnonzero(
                 has_answers if self.group_of is None else has_answers & (self.group_of == group)
             )
             if rows.size == answers.n_persons:
-                yield group, rows, answers
+                yield rows, Batch(group, answers, covariates)
             elif rows.size:
-                yield group, rows, answers.of_persons(rows)
+                theirs = None if covariates is None else covariates[rows]
+                yield rows, Batch(group, answers.of_persons(rows), theirs)
 
 
 def _columns_in(calibration: Codebook, new: Responses) -> Ints:
@@ -67,18 +77,13 @@ def match(data: Any, calibration: Codebook, group: Any, groups: tuple[Hashable, 
     kept_items = calibration.kept
     new = data if isinstance(data, Responses) else Responses.unchecked(data, calibration.missing)
     columns = _columns_in(calibration, new)
-    recoding, is_identity = np.zeros(new.tally.shape, np.int16), True
-    for column, (item, codes) in enumerate(zip(columns.tolist(), new.categories, strict=True)):
-        known = calibration.categories[item]
-        if kept_items[item] and (unseen := [code for code in codes if code not in known]):
-            raise DataError(
-                f"Item {calibration.items[item]!r} has the code {listing(unseen)}, but was "
-                f"calibrated with {listing(known)}. Recode it, or set it to missing."
-            )
-        if kept_items[item]:
-            recoding[column, : len(codes)] = [known.index(code) for code in codes]
-            is_identity &= codes == known[: len(codes)]
-    answers = new.answers if is_identity else new.answers.recoded(recoding)
+    names = [calibration.items[column] for column in columns.tolist()]
+    known = {
+        name: calibration.categories[column]
+        for name, column in zip(names, columns.tolist(), strict=True)
+        if kept_items[column]
+    }
+    answers = new.named(tuple(names)).with_codes(known).answers
     answers = _renumbered(answers, columns, kept_items.size).of_items(kept_items)
 
     absent = [calibration.items[i] for i in np.setdiff1d(np.flatnonzero(kept_items), columns)]

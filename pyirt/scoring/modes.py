@@ -6,23 +6,23 @@ read off the polynomial through the nodes around it.
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pyirt.data.answers import Answers
 from pyirt.errors import ModelError
-from pyirt.items.family import ItemBank
+from pyirt.items.family import Curves
 from pyirt.mml.grid import MOST_NODES
-from pyirt.numerics.arrays import Floats, Ints, aligned_empty
+from pyirt.numerics.arrays import COMPLEX_STEP, Floats, Ints, aligned_empty
 from pyirt.numerics.compiled import inlined, kernel
 from pyirt.numerics.lanes import WIDTH, load, padded, splat, store
 from pyirt.numerics.threads import run_blocks, split
+from pyirt.scoring.task import Task
 
 _POINTS = 12  # nodes under the polynomial
 _LOGITS_PER_NODE = 0.2  # of the steepest item, near the mean; nodes spread out beyond _CORE
 _CORE, _REACH = 5.0, 30.0
-_COMPLEX_STEP = 1e-30
 _WORK_PER_BLOCK = 2_000_000
 
 
@@ -74,14 +74,15 @@ def _solve(
     by_answer: Floats,
     by_item: Floats,
     from_prior: Floats,
+    pulls: Floats,
     theta: Floats,
     scratch: Floats,
     roots: Floats,
 ) -> None:
     """Write each person's root as a fractional node number, and the slope per node there.
 
-    The equation is `from_prior` plus the (items, categories, nodes) terms `by_answer`. If
-    `by_item` is not empty, the ratio of the sums of its (2, nodes) terms is added too.
+    The equation adds `from_prior`, the person's `pulls`, and the (items, categories, nodes) terms
+    `by_answer`. If `by_item` is not empty, so is the ratio of the sums of its (2, nodes) terms.
     """
     n_categories, n_nodes = by_answer.shape[1:]
     equation, bias, differences = scratch[0], scratch[1], scratch[4]
@@ -99,7 +100,7 @@ def _solve(
             for node in range(n_nodes):
                 bias[node] = scratch[2, node] / scratch[3, node]
         for lane in range(0, n_nodes, WIDTH):
-            result = load(from_prior, lane) + load(bias, lane)
+            result = load(from_prior, lane) + load(bias, lane) + splat(pulls[person])
             for answer in range(first, last):
                 row = items[answer] * n_categories + codes[answer]
                 result = result + load(by_answer, row * n_nodes + lane)
@@ -119,21 +120,19 @@ def _aligned(array: Floats) -> Floats:
     return copy
 
 
-def _bias_terms(bank: ItemBank, values: Floats, theta: Floats, compat: bool) -> Floats:
+def _bias_terms(stepped: Curves, compat: bool) -> Floats:
     """(items, 2, nodes): Warm's J and twice the information. mirt has I' in place of J."""
-    stepped: Any = theta[None] + _COMPLEX_STEP * 1j
-    probabilities, scores = bank.curves(values, stepped)
-    p, score, bend = probabilities.real, scores[:, 0].real, scores[:, 0].imag / _COMPLEX_STEP
+    p, scores = stepped.probabilities.real, stepped.scores[:, 0]
+    score, bend = scores.real, scores.imag / COMPLEX_STEP
     numerator = (p * score * (score**2 + (2 if compat else 1) * bend)).sum(axis=1)
-    return _aligned(np.stack([numerator, 2 * (p * score**2).sum(axis=1) + 1e-300], axis=1))
+    return np.stack([numerator, 2 * (p * score**2).sum(axis=1) + 1e-300], axis=1)
 
 
-def modal_scores(
-    answers: Answers, bank: ItemBank, values: Floats, latent: Floats, method: str, compat: bool
-) -> Floats:
-    """(persons, 2) scores and standard errors, for a (1, 2) latent mean and standard deviation."""
-    mean, sd = latent[0]
-    core = _CORE * max(sd, 1.0)
+def modal_scores(task: Task, method: str, compat: bool) -> Floats:
+    """(persons, 2) scores and standard errors."""
+    answers, bank, values, (mean, sd) = task.answers, task.bank, task.values, task.latent[0]
+    shifts = np.zeros(answers.n_persons) if task.shifts is None else task.shifts
+    core = _CORE * max(sd, 1.0) + sd * np.abs(shifts).max()
     steepness = max(bank.steepness(values, mean + np.linspace(-core, core, 21)[None]), 1.0)
     span = 2 * math.asinh(_REACH / _CORE)
     n_nodes = padded(math.ceil(span * core * steepness / _LOGITS_PER_NODE))
@@ -142,15 +141,21 @@ def modal_scores(
     step = span / (n_nodes - 1)
     theta = mean + core * np.sinh(step * np.arange(n_nodes) - span / 2)
 
-    by_answer = _aligned(bank.curves(values, theta[None]).scores[:, 0])
-    by_item = _bias_terms(bank, values, theta, compat) if method == "WLE" else np.empty((0, 2, 0))
+    by_answer = _aligned(
+        bank.mapped(lambda curves: curves.scores[:, 0].copy(), values, theta[None])
+    )
+    by_item = np.empty((0, 2, 0))
+    if method == "WLE":
+        stepped: Any = theta[None] + COMPLEX_STEP * 1j
+        by_item = _aligned(bank.mapped(partial(_bias_terms, compat=compat), values, stepped))
+    pulls = shifts / sd * (method == "MAP")
     from_prior = (mean - theta) / sd**2 * (method == "MAP")
     roots = np.empty((answers.n_persons, 2))
 
     def solve(block: slice) -> None:
         given = answers.offsets[block.start :], answers.items, answers.codes
         scratch = _aligned(np.zeros((5, n_nodes)))
-        _solve(*given, by_answer, by_item, from_prior, theta, scratch, roots[block])
+        _solve(*given, by_answer, by_item, from_prior, pulls[block], theta, scratch, roots[block])
 
     run_blocks(solve, split(answers.n_persons, answers.codes.size * n_nodes, _WORK_PER_BLOCK))
     angles = step * roots[:, 0] - span / 2

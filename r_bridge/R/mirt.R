@@ -1,12 +1,12 @@
 # mirt. `table` holds the columns of pyirt's parameter table, with groups and items as numbers;
-# item 0 is the latent distribution.
+# item 0 is the latent distribution, and -1 the regression.
 
 group_names <- function(numbers) sprintf("g%04d", as.integer(numbers))
 
 # For each row of `table`, its row in mirt's own table `values`.
 mirt_rows <- function(values, table, item_names) {
   groups <- match(values$group, unique(values$group))
-  items <- c("GROUP", item_names)[table$item + 1]
+  items <- c("BETA", "GROUP", item_names)[table$item + 2]
   match(paste(table$group, items, table$name), paste(groups, values$item, values$name))
 }
 
@@ -24,7 +24,7 @@ mirt_pars <- function(pars, rows, table) {
 
 mirt_constraints <- function(pars, rows, table, itemtype) {
   # mirt ties a rating scale's thresholds itself.
-  automatic <- c("", itemtype)[table$item + 1] %in% c("rsm", "grsm") & startsWith(table$name, "b")
+  automatic <- c("", "", itemtype)[table$item + 2] %in% c("rsm", "grsm") & startsWith(table$name, "b")
   tied <- table$tie > 0 & !automatic
   ties <- unname(split(pars$parnum[rows][tied], table$tie[tied]))
   if (any(lengths(ties) > 1)) ties[lengths(ties) > 1]
@@ -50,21 +50,46 @@ mirt_covariance <- function(model, values, rows) {
   )
 }
 
-mirt_fit <- function(codes, weights, groups, itemtype, table, use_table, keywords, anchors, se,
-                     quadpts, theta_lim, tol, max_iter) {
+covariate_frame <- function(covariates) {
+  if (is.null(covariates)) return(NULL)
+  stats::setNames(as.data.frame(covariates), paste0("x", seq_len(ncol(covariates))))
+}
+
+# mirt has no clusters or strata. This is a sandwich of its own information and scores.
+design_covariance <- function(model, sampling) {
+  bread <- extract.mirt(model, "vcov")
+  scores <- estfun.AllModelClass(model)[, rownames(bread), drop = FALSE]  # weighted already
+  totals <- matrix(0, length(sampling$strata), ncol(scores))
+  totals[sort(unique(sampling$unit_of)), ] <- rowsum(scores, sampling$unit_of)
+  meat <- lapply(split(as.data.frame(totals), sampling$strata), function(x) nrow(x) * stats::cov(x))
+  bread %*% Reduce(`+`, meat) %*% bread
+}
+
+mirt_fit <- function(codes, covariates, weights, groups, itemtype, table, use_table, histogram,
+                     estimates_histogram, keywords, anchors, se_type, sampling, quadpts, theta_lim,
+                     tol, max_iter) {
   suppressPackageStartupMessages(library(mirt))
   data <- item_matrix(codes)
   technical <- list()
   technical$theta_lim <- theta_lim
   if (!identical(max_iter, 0)) technical$NCYCLES <- max_iter
+  if (!is.null(histogram)) technical$customPriorFun <- local(
+    function(Theta, Etable) weights, list2env(list(weights = histogram), parent = baseenv())
+  )
+  se <- !is.null(se_type)
+  if (!se) se_type <- "Oakes"
+  covdata <- covariate_frame(covariates)
+  formula <- if (!is.null(covdata)) stats::reformulate(names(covdata), env = baseenv())
+  dentype <- if (estimates_histogram) "empiricalhist" else "Gaussian"
   fit_with <- function(..., invariance = "") {
     if (is.null(groups)) {
       return(mirt(data, 1, itemtype = itemtype, survey.weights = weights, quadpts = quadpts,
+                  covdata = covdata, formula = formula, dentype = dentype, SE.type = se_type,
                   technical = technical, verbose = FALSE, ...))
     }
     multipleGroup(data, 1, factor(group_names(groups)), itemtype = itemtype,
                   invariance = invariance, survey.weights = weights, quadpts = quadpts,
-                  technical = technical, verbose = FALSE, ...)
+                  SE.type = se_type, technical = technical, verbose = FALSE, ...)
   }
   fit_table <- function(table, ...) {
     pars <- fit_with(pars = "values")
@@ -79,7 +104,7 @@ mirt_fit <- function(codes, weights, groups, itemtype, table, use_table, keyword
 
   # mirt's default M-step stalls short of a tight tolerance. Newton's does not, but it knows no
   # bounds and needs a good start.
-  open <- table$item == 0 | table$free == 0 | table$name %in% c("g", "u")
+  open <- table$item <= 0 | table$free == 0 | table$name %in% c("g", "u")
   bounded <- any(!open & (is.finite(table$lower) | is.finite(table$upper)))
   model <- if (identical(max_iter, 0)) {
     fit_as_asked(SE = se, TOL = NaN)
@@ -93,6 +118,7 @@ mirt_fit <- function(codes, weights, groups, itemtype, table, use_table, keyword
     fit_table(table, SE = se, TOL = tol, optimizer = "NR")
   }
 
+  if (!is.null(sampling)) model@vcov <- design_covariance(model, sampling)
   values <- mod2values(model)
   rows <- mirt_rows(values, table, colnames(data))
   read <- function(what) extract.mirt(model, what)
@@ -100,26 +126,7 @@ mirt_fit <- function(codes, weights, groups, itemtype, table, use_table, keyword
     model = pack(model), values = values$value[rows], coef = mirt_columns(model),
     irt_coef = if (!"grsm" %in% itemtype) mirt_columns(model, IRTpars = TRUE),
     loglik = read("logLik"), npar = read("nest"), aic = read("AIC"), bic = read("BIC"),
-    converged = read("converged"), iterations = read("iterations")
+    converged = read("converged"), iterations = read("iterations"),
+    histogram = if (estimates_histogram) read("Prior")[[1]]
   ))
-}
-
-mirt_scores <- function(model, method, codes, group, quadpts, theta_lim) {
-  suppressPackageStartupMessages(library(mirt))
-  model <- unpack(model)
-  if (methods::is(model, "MultipleGroupClass")) model <- extract.group(model, group)
-  if (is.null(theta_lim)) theta_lim <- c(-6, 6)
-  # fscores cuts a wider grid off at max_theta.
-  scores <- fscores(model, method, response.pattern = item_matrix(codes), quadpts = quadpts,
-                    theta_lim = theta_lim, max_theta = max(20, abs(theta_lim)), verbose = FALSE)
-  scores[, c("F1", "SE_F1"), drop = FALSE]
-}
-
-mirt_anova <- function(smaller, larger) {
-  suppressPackageStartupMessages(library(mirt))
-  smaller <- unpack(smaller)
-  larger <- unpack(larger)
-  table <- as.list(anova(smaller, larger))
-  if (is.null(table$p)) table$X2 <- table$df <- table$p <- c(NA, NA)
-  table[c("AIC", "SABIC", "HQ", "BIC", "logLik", "X2", "df", "p")]
 }

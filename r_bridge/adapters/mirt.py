@@ -1,72 +1,55 @@
 """mirt."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 import pyirt
-from pyirt.data.answers import Answers
-from pyirt.errors import ModelError
+from pyirt.errors import DataWarning, ModelError
 from pyirt.items import ITEM_TYPES
+from pyirt.mml.fixed import specify_fixed
 from pyirt.mml.free import FreeParameters
-from pyirt.mml.grid import Grid
 from pyirt.mml.groups import KEYWORDS
+from pyirt.mml.histogram import Histogram
+from pyirt.mml.model import ItemModel
 from pyirt.mml.problem import MirtOptions, Problem
+from pyirt.mml.published import read_published
 from pyirt.mml.result import MirtFit
 from pyirt.mml.specification import specify, specify_groups
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
-from r_bridge.adapters.mirt_diagnostics import RDiagnostics
+from r_bridge.adapters.mirt_calculator import RCalculator, grid_arguments
 from r_bridge.errors import RError, convergence_notes
-from r_bridge.routing import Package, package
+from r_bridge.routing import package
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-def _grid_arguments(grid: Grid | None) -> dict[str, Any]:
-    if grid is None:
-        return {"quadpts": None, "theta_lim": None}
-    return {"quadpts": grid.n, "theta_lim": np.array([grid.low, grid.high])}
-
-
-@dataclass(frozen=True)
-class RCalculator(RDiagnostics):
-    package: Package
-    model: bytes
-    coefficients: Mapping[bool, Mapping[str, Floats] | None]
-
-    def coef(self, irt_pars: bool) -> Mapping[str, Floats]:
-        if (columns := self.coefficients[bool(irt_pars)]) is None:
-            raise RError("mirt has no IRT parameters for the grsm. Use irt_pars=False.")
-        return columns
-
-    def scores(self, answers: Answers, group: int, method: str, grid: Grid | None) -> Floats:
-        arguments = {"codes": answers.to_matrix(), "group": group + 1, **_grid_arguments(grid)}
-        return np.asarray(
-            self.package.call("mirt_scores", model=self.model, method=method, **arguments)
-        )
-
-    def wle_notes(self) -> list[str]:
-        return []
-
-    def anova(self, smaller: MirtFit, larger: MirtFit) -> Mapping[str, Floats]:
-        assert isinstance(larger.calculator, RCalculator)
-        models = {"smaller": self.model, "larger": larger.calculator.model}
-        return dict(self.package.call("mirt_anova", **models))
+# Without clusters or strata, mirt takes survey weights for frequencies.
+_SE_TYPES = {
+    "observed": "Oakes",
+    "design": "Oakes",
+    "crossprod": "crossprod",
+    "sandwich": "sandwich",
+}
 
 
 def _table_columns(table: ParameterTable) -> dict[str, Any]:
     """Items and groups travel as numbers, so that R never makes names of the user's text."""
     item = np.zeros(table.value.size + 1)
     item[table.item_rows] = np.arange(len(table.item_rows))[:, None] % len(table.items) + 1
+    item[table.beta_rows] = -1
+    names = [name for _, _, name in table.labels]
+    names[len(names) - table.beta_rows.size :] = [
+        f"F1_x{n + 1}" for n in range(table.beta_rows.size)
+    ]
     numbers = ("value", "free", "lower", "upper", "tie", "prior_1", "prior_2")
     return {
         "group": np.arange(table.value.size) // (table.value.size // len(table.groups)) + 1,
         "item": item[:-1],
-        "name": [name for _, _, name in table.labels],
+        "name": names,
         "prior": [str(name) for name in table.prior],
         **{name: getattr(table, name) for name in numbers},
     }
@@ -76,34 +59,40 @@ def _model(problem: Problem) -> dict[str, Any]:
     """mirt reads the invariance keywords itself, unless it needs the whole table anyway."""
     table, itemtypes = problem.table, list(problem.itemtypes)
     use_table = problem.has_pars or bool(table.inestimable)
+    use_table |= bool(table.histogram)
     if problem.group_of is not None and any(ITEM_TYPES[name].is_rating_scale for name in itemtypes):
         if "grsm" in itemtypes:
             raise RError("multipleGroup loses the grsm's constraints. Use pyirt.multiple_group.")
         # It loses the rsm's too, but that is a gpcmIRT with the table's constraints.
         itemtypes, use_table = ["gpcmIRT" if name == "rsm" else name for name in itemtypes], True
+    elif problem.has_pars and not table.tie.any():  # mirt would tie even fixed thresholds
+        itemtypes = ["gpcmIRT" if name == "rsm" else name for name in itemtypes]
     return {
         "itemtype": itemtypes,
         "table": _table_columns(table),
         "use_table": use_table,
+        "histogram": table.histogram and table.histogram.weights[: table.histogram.grid.n],
+        "estimates_histogram": problem.estimates_histogram,
         "keywords": [word for word in KEYWORDS if word in problem.invariance],
         "anchors": np.flatnonzero([item in problem.invariance for item in table.items]) + 1,
     }
 
 
-def _covariance(reply: Mapping[str, Any], table: ParameterTable) -> Floats:
-    free = FreeParameters(table)
-    matrix = np.full((free.n, free.n), np.nan)
+def _covariance(reply: Mapping[str, Any], free: FreeParameters) -> tuple[Floats, Ints]:
+    """The matrix, and the place in it of each of mirt's rows."""
+    matrix, places = np.full((free.n, free.n), np.nan), np.empty(0, np.int64)
     if reply["covariance"] is not None:
         places = free.place_of_row[reply["covariance_rows"].astype(int)]
         matrix[np.ix_(places, places)] = reply["covariance"]
-    return matrix
+    return matrix, places
 
 
 def _rows(problem: Problem) -> dict[str, Floats | Ints | None]:
     """mirt counts categories in the data, so any that a group lacks get rows without weight."""
     sample, n_groups = problem.sample, len(problem.table.groups)
     codes, sizes = sample.answers.to_matrix(), [f.n_categories for f in problem.table.families]
-    weights = sample.weights
+    weights, regression = sample.weights, problem.table.regression
+    covariates = regression.matrix if regression else None
     groups: Ints = np.zeros(len(codes), np.int64)
     if problem.group_of is not None:
         groups = problem.group_of[sample.persons]
@@ -111,12 +100,31 @@ def _rows(problem: Problem) -> dict[str, Floats | Ints | None]:
         filler = np.arange(max(sizes))[:, None] % sizes
         codes = np.vstack([codes, *[filler] * n_groups])
         weights = np.append(weights, np.zeros(n_groups * len(filler)))
+        if covariates is not None:
+            raise RError("mirt's latent regression needs every category to occur. Use pyirt.mirt.")
         groups = np.append(groups, np.arange(n_groups).repeat(len(filler)))
     return {
         "codes": codes,
+        "covariates": covariates,
         "weights": None if (weights == 1).all() else weights,
         "groups": None if problem.group_of is None else groups + 1,
     }
+
+
+def _sampling(problem: Problem) -> dict[str, Any] | None:
+    """Each sampled unit's stratum, and each person's unit. R adds up mirt's scores by them."""
+    if problem.sampling is None:
+        return None
+    stratum_of, cluster_of, _ = problem.sampling
+    if problem.group_of is not None or problem.table.regression or problem.frequencies is not None:
+        raise RError(
+            "mirt gives no scores by person for groups, a regression or freq_weights, so R cannot "
+            "compute these standard errors. Use pyirt."
+        )
+    unit_of = np.arange(stratum_of.size) if cluster_of is None else cluster_of
+    strata = np.zeros(unit_of.max() + 1)
+    strata[unit_of] = stratum_of
+    return {"strata": strata, "unit_of": unit_of[problem.sample.persons] + 1}
 
 
 def fit_problem(problem: Problem) -> MirtFit:
@@ -125,12 +133,19 @@ def fit_problem(problem: Problem) -> MirtFit:
         "mirt_fit",
         **_rows(problem),
         **_model(problem),
-        **_grid_arguments(problem.grid),
-        se=bool(problem.se),
+        **grid_arguments(problem.grid),
+        se_type=problem.se_type and _SE_TYPES[problem.se_type],
+        sampling=_sampling(problem),
         tol=problem.tol,
         max_iter=problem.max_iter,
     )
     table, converged = problem.table.with_values(reply["values"]), bool(reply["converged"][0] == 1)
+    if problem.estimates_histogram and problem.grid:
+        weights = np.pad(reply["histogram"], (0, problem.grid.points.size - problem.grid.n))
+        table = table.with_histogram(Histogram(problem.grid, weights), problem.compat)
+    covariance, places = (
+        _covariance(reply, FreeParameters(table)) if problem.se_type else (None, None)
+    )
     return MirtFit(
         loglik=reply["loglik"].item(),
         npar=int(reply["npar"].item()),
@@ -141,12 +156,17 @@ def fit_problem(problem: Problem) -> MirtFit:
         notes=(*convergence_notes(r_package, converged or not problem.estimates), *sample.notes),
         backend=r_package,
         codebook=problem.responses.codebook(sample.kept_items),
+        itemtypes=problem.itemtypes,
         compat=problem.compat,
         problem=problem,
         table=table,
-        covariance=_covariance(reply, table) if problem.se else None,
+        covariance=covariance,
         calculator=RCalculator(
-            r_package, reply["model"], {False: reply["coef"], True: reply["irt_coef"]}
+            r_package,
+            reply["model"],
+            {False: reply["coef"], True: reply["irt_coef"]},
+            None if problem.compat else table.histogram,
+            places,
         ),
     )
 
@@ -155,23 +175,14 @@ def mirt(
     data: Any,
     model: int | str = 1,
     itemtype: str | Sequence[str] | None = None,
-    *,
-    se: bool = False,
-    survey_weights: Any = None,
-    freq_weights: Any = None,
-    pars: "pd.DataFrame | None" = None,
-    quadpts: int | None = None,
-    theta_lim: tuple[float, float] | None = None,
-    tol: float | None = None,
-    max_iter: int | None = None,
-    compat: bool = False,
+    **options: Unpack[MirtOptions],
 ) -> MirtFit:
     """`pyirt.mirt`, computed by R's mirt. Its conventions hold whatever `compat` says.
 
     `tol` and `max_iter` are mirt's `TOL` and `NCYCLES`. Below 1e-6, `tol` continues the default
     fit with mirt's Newton-Raphson M-step.
     """
-    return fit_problem(specify(**locals()))
+    return fit_problem(specify(data, model, itemtype, **options))
 
 
 def multiple_group(
@@ -185,6 +196,41 @@ def multiple_group(
 ) -> MirtFit:
     """`pyirt.multiple_group`, computed by mirt's `multipleGroup`."""
     return fit_problem(specify_groups(data, model, group, itemtype, invariance, options))
+
+
+def fixed_calib(
+    data: Any,
+    old: ItemModel,
+    model: int | str = 1,
+    itemtype: str | Sequence[str] | None = None,
+    *,
+    group: Any = None,
+    **options: Unpack[MirtOptions],
+) -> MirtFit:
+    """`pyirt.fixed_calib`, computed by mirt with those items fixed. It is not `fixedCalib`."""
+    return fit_problem(specify_fixed(data, old, model, itemtype, group, options))
+
+
+def from_coef(
+    table: Any,
+    itemtype: str | Sequence[str],
+    *,
+    mean: float = 0.0,
+    variance: float = 1.0,
+    scaling: float = 1.0,
+    first_code: int = 0,
+    compat: bool = False,
+) -> ItemModel:
+    """`pyirt.from_coef`, as a mirt object on a few rows that show each code."""
+    found, itemtypes, responses = read_published(
+        table, itemtype, (mean, variance), scaling, first_code
+    )
+    types = dict(zip(found.items, itemtypes, strict=True))
+    each = [types.get(item, "2PL") for item in responses.items]
+    pars = found.to_frame()[["item", "name", "value"]]
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        fit = mirt(responses, 1, each, pars=pars, max_iter=0, compat=compat)
+    return ItemModel((), fit.backend, fit.codebook, itemtypes, found, compat, fit.calculator)
 
 
 def anova(first: MirtFit, second: MirtFit) -> "pd.DataFrame":

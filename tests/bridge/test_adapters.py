@@ -7,6 +7,8 @@ import pytest
 import pyirt
 import r_bridge
 import validation
+from pyirt.mml.problem import MirtOptions
+from pyirt.mml.specification import specify
 
 from support import norm_sample, pars, responses
 
@@ -29,7 +31,15 @@ def test_both_backends_take_the_arguments_of_the_protocol(name):
         return [(p.name, p.kind, p.default) for p in parameters if p.name != "self"]
 
     expected = arguments(getattr(pyirt.Backend, name))
-    assert arguments(getattr(pyirt, name)) == arguments(getattr(r_bridge, name)) == expected
+    assert arguments(getattr(r_bridge, name)) == expected
+    if name != "mirt":
+        assert arguments(getattr(pyirt, name)) == expected
+        return
+    # pyirt.mirt spells out the options that the others take as keywords.
+    spelt = arguments(pyirt.mirt)
+    assert spelt[:3] == expected[:3]
+    assert [entry[0] for entry in spelt[3:]] == list(MirtOptions.__annotations__)
+    assert spelt[3:] == arguments(specify)[5:]
 
 
 @pytest.mark.filterwarnings("ignore::pyirt.DataWarning")

@@ -156,7 +156,7 @@ def _unlinked():
         (responses(categories=3), {"pars": pars(("item 0", "d2", 9))}, "intercepts falling"),
         (
             responses(categories=3).assign(x=[3] + [0, 1, 2] * 99 + [0, 1]),
-            {"freq_weights": [0] + [1] * 299},
+            {"freq_weights": [0] + [1] * 299, "itemtype": "gpcmIRT"},
             "'x' is not estimable",
         ),
         (responses(), {"pars": prior("item 0", "d", "expbeta", 5, 17)}, "cannot have the prior"),

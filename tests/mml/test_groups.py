@@ -88,7 +88,7 @@ def test_an_item_that_a_group_never_saw_has_no_number_there():
     assert found.coef().a1.isna().tolist() == [False] * 11 + [True]
     assert (found.npar, found.converged) == (22, True)
     assert "Not estimable, for lack of answers: 'a1 of item 5 in group b'" in found.notes[0]
-    with pytest.raises(DataError, match="no estimate of 'a1 of item 5 in group b'"):
+    with pytest.raises(DataError, match="no estimate for code 0 of item 'item 5'"):
         found.fscores(data=DATA, group="b")
     assert fit(data, invariance=SCALAR).coef().notna().all(axis=None)
 
@@ -103,7 +103,6 @@ def test_an_item_that_a_group_never_saw_has_no_number_there():
         ({"group": None}, "group="),
         ({"group": ["a"] * 600}, "2 to 1,000 values"),
         ({"group": ["a"] * 599 + ["b"]}, "Group 'b' has 1 persons"),
-        ({"data": DATA.assign(x=[1, 0, 1, 1] * 150)}, "'x' is not estimable in group 'a'"),
     ],
 )
 def test_a_misspelt_or_unidentified_model_is_refused(options, message):

@@ -1,0 +1,124 @@
+"""A model from published parameters, and data simulated from it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyirt import BACKEND
+from pyirt.errors import ModelError
+from pyirt.items.family import numbered
+from pyirt.mml.calculator import NativeCalculator
+from pyirt.mml.model import ItemModel
+from pyirt.mml.published import read_published
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BINARY = ("dich", "2PL", "3PL", "4PL")
+
+
+def from_coef(
+    table: Any,
+    itemtype: str | Sequence[str],
+    *,
+    mean: float = 0.0,
+    variance: float = 1.0,
+    scaling: float = 1.0,
+    first_code: int = 0,
+    compat: bool = False,
+) -> ItemModel:
+    """A model that scores and simulates, from item parameters in either parameterisation.
+
+    Parameters
+    ----------
+    table
+        A row for each item, with the columns of `coef()` or of `coef(irt_pars=True)`.
+    itemtype
+        For all items or for each, as in `mirt`.
+    mean, variance
+        Of the normal ability distribution.
+    scaling
+        The constant that multiplies the slopes in the source's formula, such as 1.7.
+    first_code
+        The code of each item's lowest category. The others follow it without gaps.
+    """
+    found, itemtypes, responses = read_published(
+        table, itemtype, (mean, variance), scaling, first_code
+    )
+    codebook = responses.codebook(np.array([len(codes) > 1 for codes in responses.categories]))
+    return ItemModel(
+        (), BACKEND, codebook, itemtypes, found, compat, NativeCalculator(found, compat)
+    )
+
+
+def coefficients(
+    a: ArrayLike, d: ArrayLike, itemtype: str | Sequence[str] | None, extras: dict[str, Any]
+) -> tuple["pd.DataFrame", list[str]]:
+    """The arguments of `simdata` as those of `from_coef`."""
+    import pandas as pd
+
+    slopes, intercepts = np.ravel(np.asarray(a, float)), np.asarray(d, float)
+    intercepts = intercepts if intercepts.ndim == 2 else intercepts.reshape(-1, 1)
+    if slopes.size != len(intercepts) and 1 not in (slopes.size, len(intercepts)):
+        raise ModelError(
+            f"a has {slopes.size} values and d {len(intercepts)}. Give one for each item."
+        )
+    n_items, width = max(slopes.size, len(intercepts)), intercepts.shape[1]
+    intercepts = np.broadcast_to(intercepts, (n_items, width))
+    if itemtype is None:
+        itemtype = ["graded" if n > 1 else "dich" for n in np.isfinite(intercepts).sum(axis=1)]
+    types = [itemtype] * n_items if isinstance(itemtype, str) else list(itemtype)
+    if len(types) != n_items or not set(types) <= {*_BINARY, "graded", "gpcm", "nominal"}:
+        raise ModelError(
+            f"itemtype needs one value or {n_items}, of 'dich', 'graded', 'gpcm' and 'nominal'. "
+            "For other types use from_coef(...).simulate(n)."
+        )
+    rows = []
+    for item, name in enumerate(types):
+        given = intercepts[item][~np.isnan(intercepts[item])]
+        row = {"a1": slopes[item % slopes.size]}
+        row |= zip(numbered("d", int(name not in ("gpcm", "nominal")), width), given, strict=False)
+        if name == "nominal" and extras["nominal"] is not None:
+            row |= zip(numbered("ak", 0, given.size - 1), extras["nominal"][item], strict=False)
+        if name in _BINARY:
+            row |= {key: np.broadcast_to(extras[key], n_items)[item] for key in "gu"}
+        rows.append(row)
+    return pd.DataFrame(rows), ["4PL" if name in _BINARY else name for name in types]
+
+
+def simdata(
+    a: ArrayLike,
+    d: ArrayLike,
+    n: int | None = None,
+    itemtype: str | Sequence[str] | None = None,
+    *,
+    guess: ArrayLike = 0.0,
+    upper: ArrayLike = 1.0,
+    nominal: ArrayLike | None = None,
+    mu: float = 0.0,
+    sigma: float = 1.0,
+    theta: ArrayLike | None = None,
+    seed: Any = None,
+) -> "pd.DataFrame":
+    """Draw responses, with mirt's arguments.
+
+    Parameters
+    ----------
+    a, d
+        Slopes and intercepts. For more than two categories `d` has a row for each item, padded
+        with NaN: d1, d2, ... for ``"graded"``, and d0 = 0, d1, ... for the other types.
+    n, mu, sigma
+        The number of persons, and the mean and variance of their normal abilities.
+    itemtype
+        ``"dich"``, ``"graded"``, ``"gpcm"`` or ``"nominal"``. By default one of the first two.
+    guess, upper, nominal
+        g and u of binary items, and a row ak0 = 0, ak1, ... for each nominal one.
+    theta
+        The abilities, in place of `n`.
+    seed
+        Anything that `numpy.random.default_rng` takes.
+    """
+    table, itemtypes = coefficients(a, d, itemtype, {"g": guess, "u": upper, "nominal": nominal})
+    return from_coef(table, itemtypes, mean=mu, variance=sigma).simulate(n, theta=theta, seed=seed)

@@ -1,0 +1,157 @@
+"""Read published item parameters, in either parameterisation, as a model to be evaluated."""
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyirt.data.responses import Responses
+from pyirt.data.tables import default_item_names, is_series, numbers_of
+from pyirt.errors import ModelError, check_option, listing
+from pyirt.items import ITEM_TYPES
+from pyirt.items.family import Family, stacked
+from pyirt.mml.defaults import default_table
+from pyirt.mml.table import ParameterTable
+from pyirt.numerics.arrays import Bools, Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SAME = 1e-9
+
+
+def _frame_of(table: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    try:
+        frame = table.to_frame() if is_series(table) else pd.DataFrame(table)
+    except (TypeError, ValueError) as error:
+        raise ModelError(
+            f"The parameters must be a table with a row for each item: {error}"
+        ) from None
+    frame = frame.rename(columns=lambda name: str(name).strip().lower())
+    if "item" in frame.columns:
+        frame = frame.set_index("item")
+    elif frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame))):
+        frame.index = pd.Index(default_item_names(len(frame)))
+    if frame.index.nlevels > 1:
+        raise ModelError("The table has several groups. Pick one, as in fit.coef().loc['a'].")
+    if frame.empty or not frame.index.is_unique or not frame.columns.is_unique:
+        raise ModelError(
+            "The table needs one row for each item, and one column for each parameter."
+        )
+    frame = frame.loc[:, ~frame.columns.str.startswith("se_")]
+    numbers = {name: numbers_of(column, "Leave it out.") for name, column in frame.items()}
+    return pd.DataFrame(numbers, frame.index)
+
+
+def _n_categories(itemtype: str, names: Sequence[str]) -> int:
+    steps = sum(name[0] in "bd" and name[1:].isdecimal() and name[1:] != "0" for name in names)
+    return max(steps + 1, 2, sum(name[0] == "c" for name in names) * (itemtype == "nominal"))
+
+
+def _with_aliases(columns: dict[str, Floats], itemtype: str, family: Family) -> dict[str, Floats]:
+    """Names that other programs print, and the values that a type fixes."""
+    size = len(next(iter(columns.values())))
+    is_irt = "c" not in family.names and any(name[0] in "bc" for name in columns)
+    is_irt &= not any(name[0] == "d" for name in columns)
+    aliases = {"a1": "a"} if is_irt and itemtype != "nominal" else {} if is_irt else {"a": "a1"}
+    if "g" in family.names:
+        aliases["c"] = "g"
+    if family.n_categories == 2:
+        aliases |= {"b1": "b", "d1": "d"} if "d" in family.names else {"b": "b1", "d": "d1"}
+    renamed = {
+        name if aliases.get(name) in columns else aliases.get(name, name): column
+        for name, column in columns.items()
+    }
+    implied = {"a" if is_irt and n == "a1" else n: v for n, v in ITEM_TYPES[itemtype].fixed.items()}
+    return {name: np.full(size, value) for name, value in implied.items()} | renamed
+
+
+def _values(
+    given: dict[str, Floats], itemtype: str, family: Family, items: Sequence[Hashable]
+) -> Floats:
+    """Whatever is given beyond the family's parameters, such as g = 0, must be what they imply."""
+    columns = _with_aliases(given, itemtype, family)
+    is_irt = "a1" not in columns or (itemtype == "nominal" and "c1" in columns)
+    try:
+        values = family.from_irt_pars(columns) if is_irt else stacked(columns, family.names)
+    except KeyError as error:
+        raise ModelError(
+            f"The {itemtype} item {listing(items[:1])} has no value for {error}. It has "
+            f"{listing(given, 20)}."
+        ) from None
+    implied: dict[str, Any] = {**family.columns(values, is_irt), **ITEM_TYPES[itemtype].fixed}
+    if "a1" in ITEM_TYPES[itemtype].fixed:
+        implied["a"] = 1.0
+    for name, column in columns.items():
+        is_free = itemtype == "nominal" and is_irt  # any origin will do for its slopes
+        differs = np.abs(column - implied.get(name, np.inf)) > (np.inf if is_free else _SAME)
+        if name not in implied or differs.any():
+            raise ModelError(
+                f"{name} = {column[differs.argmax()]:g} does not belong to the {itemtype} item "
+                f"{items[differs.argmax()]!r}. Choose another itemtype, or leave the column out."
+            )
+    return values
+
+
+def read_published(
+    table: Any,
+    itemtype: str | Sequence[str],
+    moments: tuple[float, float],
+    scaling: float,
+    first_code: int,
+) -> tuple[ParameterTable, tuple[str, ...], Responses]:
+    """The table, its items' types, and responses that show each code once.
+
+    An item without any value is left out.
+    """
+    import pandas as pd
+
+    numbers = all(isinstance(x, int | float | np.number) for x in (*moments, scaling))
+    if not (numbers and 0 < scaling < np.inf and isinstance(first_code, int | np.integer)):
+        raise ModelError(
+            "mean and variance must be numbers, scaling positive, and first_code whole."
+        )
+    frame = _frame_of(table)
+    types = np.array([itemtype] * len(frame) if isinstance(itemtype, str) else itemtype, object)
+    if types.shape != (len(frame),):
+        raise ModelError(f"itemtype needs one value, or {len(frame)}, not {types.size}.")
+    has_value = frame.notna().to_numpy()
+    kept: Bools = np.count_nonzero(has_value, axis=1) > 0
+    if not kept.any():
+        raise ModelError("The table holds no parameters.")
+
+    sizes, found = np.ones(len(frame), np.int64), list[tuple[Any, Floats]]()
+    kinds: dict[tuple[str, bytes], list[int]] = {}
+    for row in np.flatnonzero(kept).tolist():
+        kinds.setdefault((types[row], has_value[row].tobytes()), []).append(row)
+    for (name, _), rows in kinds.items():
+        check_option("itemtype", name, ITEM_TYPES)
+        some = frame.iloc[rows].dropna(axis="columns")
+        sizes[rows] = size = _n_categories(name, list(some.columns))
+        if (family := ITEM_TYPES[name].family(size)) is None:
+            raise ModelError(f"Item {some.index[0]!r} has {size} categories, and a {name} two.")
+        given = {str(label): column.to_numpy() for label, column in some.items()}
+        values = _values(given, name, family, some.index.tolist())
+        found.append((np.cumsum(kept)[rows] - 1, family.stretched(values, scaling)))
+
+    items, itemtypes = tuple(frame.index[kept].tolist()), tuple(types[kept])
+    model = default_table(
+        ("all",), items, itemtypes, np.array(np.arange(sizes.max()) < sizes[kept, None], float)
+    )
+    for slots, values in found:
+        model.value[model.item_rows[slots, : values.shape[1]]] = values
+    tied = pd.Series(model.value).groupby(model.tie).transform("first")
+    if (apart := np.flatnonzero((model.tie > 0) & (np.abs(model.value - tied) > _SAME))).size:
+        raise ModelError(
+            f"A rating scale's items share their thresholds, but {model.describe(apart)} differ "
+            "from the first item's. Use 'gpcmIRT' or 'graded'."
+        )
+    model.value[model.latent_rows[0]], model.free[:], model.tie[:] = moments, False, 0
+    codes = first_code + np.arange(sizes.max())[:, None] % sizes
+    return (
+        model.checked(),
+        itemtypes,
+        Responses.unchecked(pd.DataFrame(codes, columns=frame.index), ()),
+    )

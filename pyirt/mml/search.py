@@ -1,0 +1,103 @@
+"""The runs of the estimator that make up one fit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pyirt.mml.estimate import DEFAULT_MAX_ITER, Estimate, estimate
+from pyirt.mml.free import FreeParameters
+from pyirt.mml.histogram import Histogram
+from pyirt.mml.likelihood import MarginalLikelihood
+from pyirt.mml.patterns import Block
+from pyirt.mml.problem import Problem
+from pyirt.mml.table import ParameterTable
+from pyirt.numerics.optimiser import step_under
+from pyirt.numerics.progress import Progress
+
+_FAR_FROM_ZERO = 2.0  # standard deviations of a covariate
+_LEAST_GAIN = 5e-7  # in log-likelihood, per cycle and person
+_CYCLES_PER_CURVATURE = 25
+
+
+class _Search:
+    def __init__(self, problem: Problem, blocks: list[list[Block]], progress: Progress) -> None:
+        self._problem, self._blocks, self._progress = problem, blocks, progress
+        self._iterations = 0
+
+    def climb(self, table: ParameterTable) -> Estimate:
+        problem = self._problem
+        if table is not problem.table:
+            problem = replace(problem, table=table)
+        found = estimate(problem, self._blocks, self._progress)
+        self._iterations += found.iterations
+        return found._replace(iterations=self._iterations)
+
+    def start(self) -> ParameterTable:
+        """Covariates far from 0 carry the whole scale far away. Fit them centred, then move it."""
+        problem, table = self._problem, self._problem.table
+        regression = table.regression
+        if not regression or problem.grid or not problem.estimates:
+            return table
+        can_move = (
+            table.free[table.is_location[:-1]].all() and not table.value[table.beta_rows].any()
+        )
+        if not can_move or (np.abs(regression.means) < _FAR_FROM_ZERO * regression.scales).all():
+            return table
+        centred = replace(regression, matrix=regression.matrix - regression.means)
+        value = self.climb(replace(table, regression=centred)).table.value.copy()
+        shift = float(regression.means @ value[table.beta_rows])
+        for family, slots in table.bank.batches.items():
+            rows = table.item_rows[slots, : len(family.names)]
+            value[rows] = family.shifted(value[rows], shift)
+        return table.with_values(value)
+
+    def facing_most_items(self, found: Estimate) -> Estimate:
+        """A scale and its mirror image fit equally well. Pick the one with more positive slopes."""
+        problem, table = self._problem, found.table
+        rows = table.item_rows[:, 0]
+        slopes = table.value[rows]
+        if problem.has_pars or slopes.min() >= 0 or not table.free[rows].all():
+            return found
+        # Locations such as b would have to turn as well, and groups need not turn together.
+        has_locations = any("c" in family.names for family in table.bank.batches)
+        if has_locations or problem.group_of is not None or table.histogram:
+            return found
+        if (np.sign(slopes).sum(), slopes.sum()) >= (0, 0):
+            return found
+        mirrored = table.value.copy()
+        mirrored[np.append(rows, table.beta_rows)] *= -1
+        return self.climb(table.with_values(mirrored))
+
+    def with_histogram(self, normal: Estimate) -> Estimate:
+        """EM on the weights and the items (Mislevy, 1984), from the normal fit.
+
+        The exact maximum is a few spikes on an arbitrary scale. So, as in mirt, plain EM runs
+        until its gains are negligible. The items are then fitted to that histogram.
+        """
+        problem, grid = self._problem, normal.likelihood.grid
+        weights = normal.likelihood.priors[0].weights
+        table = normal.table.with_histogram(Histogram(grid, weights), problem.compat)
+        free = FreeParameters(table)
+        likelihood, x = MarginalLikelihood(free, self._blocks, grid), free.start
+        most = DEFAULT_MAX_ITER if problem.max_iter is None else problem.max_iter
+        height, least_gain, is_moving = -np.inf, _LEAST_GAIN * problem.sample.weights.sum(), False
+        for cycle in range(most):
+            before, (height, gradient) = height, likelihood.evaluate(x)
+            if not (is_moving := abs(height - before) > least_gain):
+                break
+            if cycle % _CYCLES_PER_CURVATURE == 0:
+                curvature = likelihood.curvature()._replace(slow=np.empty((0, free.n)))
+            step = step_under(curvature, x, gradient, free.bounds)
+            x, weights = x + step, likelihood.totals[0] / likelihood.totals.sum()
+            likelihood.priors[0] = likelihood.priors[0]._replace(weights=weights)
+            self._iterations += 1
+            self._progress.step(np.abs(step).max(initial=0))
+        histogram = Histogram(grid, weights)
+        found = self.climb(free.table_at(x).with_histogram(histogram, problem.compat))
+        return found._replace(histogram_is_moving=is_moving)
+
+
+def search(problem: Problem, blocks: list[list[Block]], progress: Progress) -> Estimate:
+    runs = _Search(problem, blocks, progress)
+    found = runs.facing_most_items(runs.climb(runs.start()))
+    return runs.with_histogram(found) if problem.estimates_histogram else found

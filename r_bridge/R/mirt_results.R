@@ -1,0 +1,96 @@
+# What mirt computes from a fitted model.
+
+mirt_group <- function(model, group) {
+  suppressPackageStartupMessages(library(mirt))
+  model <- unpack(model)
+  if (methods::is(model, "MultipleGroupClass")) extract.group(model, group) else model
+}
+
+mirt_fscores <- function(model, quadpts, theta_lim, histogram, mean, variance, ...) {
+  if (is.null(theta_lim)) theta_lim <- c(-6, 6)
+  density <- if (!is.null(histogram)) function(Theta, ...) histogram
+  if (!is.null(variance)) variance <- matrix(variance)
+  # fscores cuts a wider grid off at max_theta.
+  fscores(model, quadpts = quadpts, theta_lim = theta_lim, max_theta = max(20, abs(theta_lim)),
+          custom_den = density, mean = mean, cov = variance, verbose = FALSE, ...)
+}
+
+has_regression <- function(model) "BETA" %in% mod2values(model)$item
+
+without_regression <- function(model) {
+  values <- mod2values(model)
+  mirt(extract.mirt(model, "data"), 1, itemtype = extract.mirt(model, "itemtype"),
+       pars = values[values$item != "BETA", ], TOL = NaN, verbose = FALSE)
+}
+
+mirt_scores <- function(model, group, method, codes, covariates, ...) {
+  model <- mirt_group(model, group)
+  if (is.null(covariates) && has_regression(model)) {
+    if (method == "EAPsum") stop("mirt has no EAPsum for a latent regression")
+    model <- without_regression(model)  # ML and WLE use no prior, but fscores would fail
+  }
+  scores <- mirt_fscores(model, ..., method = method, response.pattern = item_matrix(codes),
+                         covdata = covariate_frame(covariates))
+  scores[, c("F1", "SE_F1"), drop = FALSE]
+}
+
+mirt_draws <- function(model, group, codes, covariates, n, seed, ...) {
+  set.seed(seed)
+  draws <- mirt_fscores(mirt_group(model, group), ..., plausible.draws = n,
+                        response.pattern = item_matrix(codes), covdata = covariate_frame(covariates))
+  matrix(unlist(draws), ncol = n)
+}
+
+mirt_sum_scores <- function(model, group, ...) {
+  model <- mirt_group(model, group)
+  if (has_regression(model)) stop("mirt has no EAPsum for a latent regression")
+  table <- mirt_fscores(model, ..., method = "EAPsum", full.scores = FALSE, na.rm = TRUE)
+  cbind(table$F1, table$SE_F1, table$expected / sum(table$expected))
+}
+
+mirt_simulate <- function(model, group, theta, seed) {
+  model <- mirt_group(model, group)
+  set.seed(seed)
+  unclass(simdata(model = model, Theta = matrix(theta), equal.K = FALSE))
+}
+
+# A row for each parameter that has an interval, with groups and items as numbers.
+mirt_intervals <- function(model, irt_pars, level) {
+  suppressPackageStartupMessages(library(mirt))
+  model <- unpack(model)
+  groups <- coef(model, CI = level, IRTpars = irt_pars)
+  if (!methods::is(model, "MultipleGroupClass")) groups <- list(groups)
+  z <- stats::qnorm((1 + level) / 2)
+  rows <- list()
+  for (group in seq_along(groups)) for (item in seq_along(groups[[group]])) {
+    table <- groups[[group]][[item]]
+    part <- names(groups[[group]])[item]
+    if (part == "lr.betas") table <- t(do.call(cbind, table))
+    if (nrow(table) < 3) next
+    table <- table[, !is.na(table[2, ]) & table[2, ] != table[3, ], drop = FALSE]
+    p <- table[1, ]
+    se <- (table[3, ] - table[2, ]) / (2 * z)
+    share <- colnames(table) %in% c("g", "u") & !irt_pars  # only those are formed on the logit
+    se[share] <- (qlogis(table[3, share]) - qlogis(p[share])) / z * (p * (1 - p))[share]
+    if (ncol(table)) rows[[length(rows) + 1]] <- data.frame(
+      group, item = switch(part, GroupPars = 0, lr.betas = -1, item), name = colnames(table),
+      estimate = p, se, lower = table[2, ], upper = table[3, ]
+    )
+  }
+  as.list(do.call(rbind, rows))
+}
+
+# `rows` gives the column of `weights` for each row of mirt's covariance matrix.
+mirt_wald <- function(model, weights, values, rows) {
+  suppressPackageStartupMessages(library(mirt))
+  unlist(wald(unpack(model), weights[, rows, drop = FALSE], values)[c("W", "p")])
+}
+
+mirt_anova <- function(smaller, larger) {
+  suppressPackageStartupMessages(library(mirt))
+  smaller <- unpack(smaller)
+  larger <- unpack(larger)
+  table <- as.list(anova(smaller, larger))
+  if (is.null(table$p)) table$X2 <- table$df <- table$p <- c(NA, NA)
+  table[c("AIC", "SABIC", "HQ", "BIC", "logLik", "X2", "df", "p")]
+}

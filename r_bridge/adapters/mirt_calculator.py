@@ -1,0 +1,114 @@
+"""What mirt computes from a fitted model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pyirt.mml.free import FreeParameters
+from pyirt.mml.grid import Grid
+from pyirt.mml.histogram import Histogram
+from pyirt.mml.model import Intervals
+from pyirt.mml.result import MirtFit
+from pyirt.mml.table import BETA, LATENT
+from pyirt.numerics.arrays import Floats, Ints
+from pyirt.scoring.matching import Batch
+from r_bridge.adapters.mirt_diagnostics import RDiagnostics
+from r_bridge.errors import RError
+from r_bridge.routing import Package
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+
+def grid_arguments(grid: Grid | None) -> dict[str, Any]:
+    if grid is None:
+        return {"quadpts": None, "theta_lim": None}
+    return {"quadpts": grid.n, "theta_lim": np.array([grid.low, grid.high])}
+
+
+def _seed(random: "Generator") -> int:
+    return int(random.integers(2**31 - 1))
+
+
+def _require_model_based(fit: MirtFit) -> None:
+    if fit.problem.sampling:
+        raise RError("mirt has no intervals or tests for clusters and strata. Use vcov, or pyirt.")
+
+
+@dataclass(frozen=True)
+class RCalculator(RDiagnostics):
+    package: Package
+    model: bytes
+    coefficients: Mapping[bool, Mapping[str, Floats] | None]
+    histogram: Histogram | None  # the prior of scores, if it is not the normal one
+    covariance_places: Ints | None  # of each row of mirt's matrix, among the free parameters
+
+    def coef(self, irt_pars: bool) -> Mapping[str, Floats]:
+        if (columns := self.coefficients[bool(irt_pars)]) is None:
+            raise RError("mirt has no IRT parameters for the grsm. Use irt_pars=False.")
+        return columns
+
+    def _on_nodes(self, function: str, group: int, grid: Grid | None, **arguments: Any) -> Floats:
+        histogram = self.histogram if arguments.get("method", "EAP").startswith("EAP") else None
+        arguments |= grid_arguments(histogram.grid if histogram else grid)
+        arguments["mean"], arguments["variance"] = (
+            self.histogram.moments if self.histogram else (None, None)
+        )
+        weights = histogram and histogram.weights[: histogram.grid.n]
+        return np.asarray(
+            self.package.call(
+                function, model=self.model, group=group + 1, histogram=weights, **arguments
+            )
+        )
+
+    def scores(self, batch: Batch, method: str, grid: Grid | None) -> Floats:
+        persons = {"codes": batch.answers.to_matrix(), "covariates": batch.covariates}
+        return self._on_nodes("mirt_scores", batch.group, grid, method=method, **persons)
+
+    def draws(self, batch: Batch, n: int, grid: Grid | None, random: "Generator") -> Floats:
+        persons = {"codes": batch.answers.to_matrix(), "covariates": batch.covariates}
+        return self._on_nodes("mirt_draws", batch.group, grid, n=n, seed=_seed(random), **persons)
+
+    def sum_scores(self, group: int, grid: Grid | None) -> Floats:
+        return self._on_nodes("mirt_sum_scores", group, grid)
+
+    def simulate(self, theta: Floats, group: int, random: "Generator") -> Ints:
+        arguments = {"group": group + 1, "theta": theta, "seed": _seed(random)}
+        return np.asarray(
+            self.package.call("mirt_simulate", model=self.model, **arguments), np.int64
+        )
+
+    def score_notes(self, method: str) -> list[str]:
+        return []
+
+    def intervals(self, fit: MirtFit, irt_pars: bool, level: float) -> Intervals:
+        _require_model_based(fit)
+        self.coef(irt_pars)
+        rows = self.package.call(
+            "mirt_intervals", model=self.model, irt_pars=bool(irt_pars), level=level
+        )
+        groups, items = fit.table.groups, (LATENT, *fit.table.items, BETA)
+        terms = {f"x{n + 1}": fit.table.labels[row][2] for n, row in enumerate(fit.table.beta_rows)}
+        labels = [
+            (groups[int(group) - 1], items[int(item)], terms.get(name, name))
+            for group, item, name in zip(rows["group"], rows["item"], rows["name"], strict=True)
+        ]
+        return Intervals(
+            labels, np.column_stack([rows[c] for c in ("estimate", "se", "lower", "upper")])
+        )
+
+    def wald(self, fit: MirtFit, weights: Floats, values: Floats) -> tuple[float, float]:
+        _require_model_based(fit)
+        if weights[:, fit.table.is_probability[FreeParameters(fit.table).rows]].any():
+            raise RError("mirt tests the logits of g and u, not the probabilities. Use pyirt.")
+        assert self.covariance_places is not None
+        arguments = {"weights": weights, "values": values, "rows": self.covariance_places + 1}
+        statistic, p = self.package.call("mirt_wald", model=self.model, **arguments)
+        return statistic, p
+
+    def anova(self, smaller: MirtFit, larger: MirtFit) -> Mapping[str, Floats]:
+        assert isinstance(larger.calculator, RCalculator)
+        models = {"smaller": self.model, "larger": larger.calculator.model}
+        return dict(self.package.call("mirt_anova", **models))
