@@ -49,7 +49,7 @@ class RaschLikelihood:
         wrong, right = self._statistics.totals.T
         n_items = wrong.size
         inverses = (1 / wrong + 1 / right).reshape(n_items, 1, 1)
-        return Curvature(np.arange(n_items)[:, None].copy(), inverses, np.empty((0, n_items)))
+        return Curvature(np.arange(n_items)[:, None].copy(), inverses, np.empty((0, 2, n_items)))
 
     def information(self, difficulties: Floats) -> Floats:
         upper = np.zeros((difficulties.size, 1, difficulties.size, 1))

@@ -14,23 +14,33 @@ from pyirt.numerics.optimiser import Curvature
 
 _RIDGE = 1e-9
 _LARGEST_SCORE = 300.0  # an asymptote at 0 has unbounded scores in a tail where nobody is
+_REACH, _REACH_OF_PROBABILITIES = 0.5, 0.08
+_DAMPING = 10.0  # added to the information of an asymptote
 _PRECISION_OF_MEAN_AND_SD = np.array([1.0, 2.0])  # per person, in standard deviations
 
 
 class CompleteDataCurvature:
     """A block for each slot and each group. A tied parameter joins the first block it is in."""
 
-    def __init__(self, free: FreeParameters) -> None:
+    def __init__(self, free: FreeParameters, mean_weight: float) -> None:
         self._free = free
         n_slots, width = free.item_places.shape
         places = np.full((n_slots + len(free.latent_places), width), -1)
         places[:n_slots], places[n_slots:, :2] = free.item_places, free.latent_places
+
+        # Asymptotes trade off against slopes and intercepts along flat, bending valleys.
+        is_probability = free.table.is_probability[free.rows]
+        self._reach, self._damping = np.empty(0), np.zeros(1)
+        if is_probability.any():
+            self._reach = np.where(is_probability, _REACH_OF_PROBABILITIES, _REACH)
 
         home = np.full(free.n + 1, -1)  # the cell of each parameter; the last is for place -1
         home[places.ravel()[::-1]] = np.arange(places.size)[::-1]
         cells = home[places]
         is_free = places >= 0
         self._members = np.where(cells == np.arange(cells.size).reshape(cells.shape), places, -1)
+        if self._reach.size:
+            self._damping = np.append(is_probability, False)[self._members] * _DAMPING * mean_weight
         blocks, columns = np.divmod(cells, width)
         together = (blocks[:, :, None] == blocks[:, None]) & is_free[:, :, None] & is_free[:, None]
         self._together = together
@@ -68,15 +78,15 @@ class CompleteDataCurvature:
         diagonals = blocks.reshape(len(members), -1)[:, :: width + 1]
         if free.priors:
             diagonals += np.append(np.maximum(from_priors, 0), 0)[members]
-        diagonals += _RIDGE * (diagonals + totals.sum())
+        diagonals += _RIDGE * (diagonals + totals.sum()) + self._damping
         inverses = np.linalg.inv(blocks.reshape(information.shape))
 
         pulls = products[:, :2, 2:].reshape(n_groups, -1, 2, width)
-        mimics = self._mimics(inverses, pulls, latent)
-        slow = mimics * np.sqrt(sampling[free.latent_places < 0])[:, None]
+        mimics = self._mimics(pulls, latent)
+        slow = mimics * np.sqrt(sampling[free.latent_places < 0])[:, None, None]
         if free.table.regression:
             slow = np.vstack([slow, self._of_betas(mimics, information[-1, 0, 0])])
-        return Curvature(members, inverses, slow)
+        return Curvature(members, inverses, slow, self._reach)
 
     def _of_betas(self, mimics: Floats, of_mean: float) -> Floats:
         """Uncorrelated moves of the coefficients, with the mean ability held where it can be."""
@@ -84,30 +94,30 @@ class CompleteDataCurvature:
         assert table.regression
         centre = table.regression.means / table.regression.scales
         is_free, mean_place = free.beta_places >= 0, free.latent_places[0, 0]
-        products, by_mean = table.regression.correlations, np.zeros(free.n)
+        products, by_mean = table.regression.correlations, np.zeros((2, free.n))
         if mean_place >= 0:
-            by_mean[mean_place] = 1
+            by_mean[1, mean_place] = 1
         elif table.free[table.is_location[:-1]].all():
             by_mean = mimics[0]
         else:
             products = products + np.outer(centre, centre)
         values, vectors = np.linalg.eigh(products[np.ix_(is_free, is_free)] * of_mean)
         moves = (vectors / np.sqrt(values + _RIDGE)).T
-        directions = -np.outer(moves @ centre[is_free], by_mean)
-        directions[:, free.beta_places[is_free]] = moves
-        return directions
+        directions = -np.multiply.outer(moves @ centre[is_free], by_mean)
+        directions[:, 1, free.beta_places[is_free]] = moves
+        return np.asarray(directions)
 
-    def _mimics(self, inverses: Floats, pulls: Floats, latent: Floats) -> Floats:
+    def _mimics(self, pulls: Floats, latent: Floats) -> Floats:
         """How the parameters would have to move to mimic a change in a fixed mean or deviation.
 
         `pulls` is (groups, items, 2, parameters): the information that these share with each item.
         """
-        free, members = self._free, self._members
+        free = self._free
         is_fixed = free.latent_places < 0
         places = free.item_places.reshape(len(latent), -1, pulls.shape[3])
         fixed = np.argwhere(is_fixed).tolist()
-        slow, offsets = np.zeros((2, len(fixed), free.n + 1))
-        for direction, offset, (group, moment) in zip(slow, offsets, fixed, strict=True):
+        mimics = np.zeros((len(fixed), 2, free.n + 1))
+        for (direction, offset), (group, moment) in zip(mimics, fixed, strict=True):
             if len(latent) == 1 or is_fixed[:, moment].sum() > 1:
                 direction[:-1] = free.collect(places[group], pulls[group, :, moment])
             else:
@@ -116,5 +126,4 @@ class CompleteDataCurvature:
                 moves = stretch if moment else np.tile([1.0, 0.0], (len(latent), 1))
                 direction[:-1] = free.collect(places, np.einsum("gjmp,gm->gjp", pulls, moves))
                 offset[free.latent_places] = -moves
-        slow[:, members] = (inverses @ slow[:, members, None])[..., 0]
-        return np.asarray((slow + offsets)[:, :-1])
+        return mimics[..., :-1]

@@ -268,6 +268,8 @@ def expected_counts(
         scale = splat(weights[person] / masses[k])
         for lane in range(0, n_nodes, WIDTH):
             share = load(scratch, lane) * scale
+            if power and not largest(share * share):
+                continue  # most nodes, in a long test
             store(reached, lane, load(reached, lane) + share)
             for leaf in range(np.uint64(first), np.uint64(last)):
                 at = leaves[leaf] * n_nodes + lane

@@ -130,7 +130,9 @@ class MarginalLikelihood:
         return float((weights * log_masses).sum())
 
     def curvature(self) -> Curvature:
-        self._complete_data = self._complete_data or CompleteDataCurvature(self.free)
+        if self._complete_data is None:
+            n_rows = sum(posteriors.block.weights.size for _, posteriors in self._work)
+            self._complete_data = CompleteDataCurvature(self.free, self.totals.sum() / n_rows)
         z = self.grid.deviates(self.latent)
         return self._complete_data.at(
             self.curves, self.counts, self.totals, z, self.latent, self.prior_information

@@ -11,6 +11,7 @@ from pyirt.mml.patterns import Block
 from pyirt.mml.problem import MIRT_FIT_NODES, Problem
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Bools
+from pyirt.numerics.lanes import padded
 
 _NOTABLE_LOGLIK_GAP = 0.01
 
@@ -84,7 +85,7 @@ def grid_notes(estimate: Estimate, blocks: list[list[Block]], mean_weight: float
     """Says so if mirt's fixed grid would change the answer."""
     ours = estimate.likelihood
     is_standard = (ours.latent == (0, 1)).all() and ours.shifts is None
-    if not ours.grid.standardised or (is_standard and ours.grid.n <= MIRT_FIT_NODES):
+    if not ours.grid.standardised or (is_standard and ours.grid.n <= padded(MIRT_FIT_NODES)):
         return []
     theirs = MarginalLikelihood(ours.free, blocks, Grid(MIRT_FIT_NODES, *MIRT_LIMITS, False))
     theirs.evaluate(estimate.x)

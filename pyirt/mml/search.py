@@ -86,7 +86,7 @@ class _Search:
             if not (is_moving := abs(height - before) > least_gain):
                 break
             if cycle % _CYCLES_PER_CURVATURE == 0:
-                curvature = likelihood.curvature()._replace(slow=np.empty((0, free.n)))
+                curvature = likelihood.curvature()._replace(slow=np.empty((0, 2, free.n)))
             step = step_under(curvature, x, gradient, free.bounds)
             x, weights = x + step, likelihood.totals[0] / likelihood.totals.sum()
             likelihood.priors[0] = likelihood.priors[0]._replace(weights=weights)

@@ -23,6 +23,7 @@ from pyirt.scoring.task import Task
 _POINTS = 12  # nodes under the polynomial
 _LOGITS_PER_NODE = 0.2  # of the steepest item, near the mean; nodes spread out beyond _CORE
 _CORE, _REACH = 5.0, 30.0
+_ROWS_AT_ONCE = 12
 _WORK_PER_BLOCK = 2_000_000
 
 
@@ -66,6 +67,18 @@ def _root(values: Floats, differences: Floats) -> tuple[float, float]:
     return x, slope
 
 
+@inlined
+def _add_rows(target: Floats, at: int, table: Floats, items: Ints, codes: Ints, size: int) -> None:
+    """Add the row of each item, or with `codes` of each answer. A few at a time stay in cache."""
+    for start in range(0, items.size, _ROWS_AT_ONCE):
+        for lane in range(0, size, WIDTH):
+            result = load(target, at + lane)
+            for k in range(np.uint64(start), np.uint64(min(start + _ROWS_AT_ONCE, items.size))):
+                row = items[k] * table.shape[1] + codes[k] if codes.size else np.int64(items[k])
+                result = result + load(table, row * size + lane)
+            store(target, at + lane, result)
+
+
 @kernel
 def _solve(
     offsets: Ints,
@@ -84,7 +97,7 @@ def _solve(
     The equation adds `from_prior`, the person's `pulls`, and the (items, categories, nodes) terms
     `by_answer`. If `by_item` is not empty, so is the ratio of the sums of its (2, nodes) terms.
     """
-    n_categories, n_nodes = by_answer.shape[1:]
+    n_nodes = theta.size
     equation, bias, differences = scratch[0], scratch[1], scratch[4]
     for person in range(len(roots)):
         first, last = offsets[person], offsets[person + 1]
@@ -93,18 +106,14 @@ def _solve(
             is_new = is_new or items[answer] != items[answer - (last - first)]
         if by_item.size and is_new:
             for lane in range(0, 2 * n_nodes, WIDTH):
-                result = splat(0.0)
-                for answer in range(first, last):
-                    result = result + load(by_item, items[answer] * 2 * n_nodes + lane)
-                store(scratch, 2 * n_nodes + lane, result)
-            for node in range(n_nodes):
-                bias[node] = scratch[2, node] / scratch[3, node]
+                store(scratch, 2 * n_nodes + lane, splat(0.0))
+            _add_rows(scratch, 2 * n_nodes, by_item, items[first:last], codes[:0], 2 * n_nodes)
+            for lane in range(0, n_nodes, WIDTH):
+                ratio = load(scratch, 2 * n_nodes + lane) / load(scratch, 3 * n_nodes + lane)
+                store(bias, lane, ratio)
         for lane in range(0, n_nodes, WIDTH):
-            result = load(from_prior, lane) + load(bias, lane) + splat(pulls[person])
-            for answer in range(first, last):
-                row = items[answer] * n_categories + codes[answer]
-                result = result + load(by_answer, row * n_nodes + lane)
-            store(equation, lane, result)
+            store(equation, lane, load(from_prior, lane) + load(bias, lane) + splat(pulls[person]))
+        _add_rows(scratch, 0, by_answer, items[first:last], codes[first:last], n_nodes)
         peak = _highest_peak(equation, theta)
         if 0 <= peak < n_nodes:
             start = peak - (_POINTS // 2 - 1)
