@@ -16,13 +16,63 @@ time_mirt <- function(codes, itemtype, task) {
   data <- item_matrix(codes)
   model <- NULL
   fit <- function() model <<- mirt(data, 1, itemtype, SE = task == "se", verbose = FALSE)
-  score <- function() fscores(model, task, full.scores.SE = TRUE, verbose = FALSE)
+  score <- function() switch(
+    task, S_X2 = itemfit(model), M2 = M2(model),
+    fscores(model, task, full.scores.SE = TRUE, verbose = FALSE)
+  )
   scoring <- !task %in% c("fit", "se")
   if (scoring) fit()
   seconds <- median_seconds(if (scoring) score else fit)
   values <- mod2values(model)
   list(seconds = seconds, estimates = values$value[values$est])
 }
+
+time_groups <- function(codes, groups, weights) {
+  library(mirt)
+  data <- item_matrix(codes)
+  model <- NULL
+  seconds <- median_seconds(function() {
+    model <<- multipleGroup(data, 1, factor(group_names(groups)), itemtype = "gpcm",
+                            invariance = c("slopes", "intercepts"), survey.weights = weights,
+                            verbose = FALSE)
+  })
+  list(seconds = seconds, loglik = extract.mirt(model, "logLik"))
+}
+
+prepare_calls <- function(codes, covariates) {
+  library(mirt)
+  data <- item_matrix(codes)
+  people <- covariate_frame(covariates)
+  model <- mirt(data, 1, SE = TRUE, verbose = FALSE)
+  items <- coef(model, simplify = TRUE)$items
+  contrast <- matrix(c(1, 0, -1, rep(0, 2 * ncol(data) - 3)), 1)
+  fixed <- mod2values(model)
+  fixed$est[fixed$item %in% colnames(data)[1:8]] <- FALSE
+  fixed$est[fixed$item == "GROUP"] <- TRUE
+  fixed$value[fixed$est] <- mirt(data, 1, pars = "values")$value[fixed$est]
+  calls <<- list(
+    "latent regression" = function() {
+      mirt(data, 1, covdata = people, formula = ~ x1 + x2, verbose = FALSE)
+    },
+    "empirical histogram" = function() mirt(data, 1, dentype = "empiricalhist", verbose = FALSE),
+    "fixed-item calibration" = function() mirt(data, 1, pars = fixed, verbose = FALSE),
+    "sandwich errors" = function() mirt(data, 1, SE = TRUE, SE.type = "sandwich", verbose = FALSE),
+    "intervals of difficulties" = function() coef(model, IRTpars = TRUE),
+    "Wald test" = function() wald(model, contrast),
+    "EAPsum scores" = function() fscores(model, "EAPsum", full.scores.SE = TRUE, verbose = FALSE),
+    "5 plausible values" = function() fscores(model, plausible.draws = 5, verbose = FALSE),
+    "simdata" = function() simdata(items[, "a1"], items[, "d"], nrow(data), "dich"),
+    "test information" = function() testinfo(model, matrix(seq(-4, 4, length.out = 201))),
+    "infit and outfit" = function() itemfit(model, "infit"),
+    "person fit" = function() personfit(model),
+    "Q3" = function() residuals(model, "Q3", verbose = FALSE),
+    "LD" = function() residuals(model, "LD", verbose = FALSE),
+    "itemstats" = function() itemstats(data)
+  )
+  NULL
+}
+
+time_call <- function(name) median_seconds(calls[[name]], budget = 1)
 
 time_raschmodel <- function(codes) {
   data <- item_matrix(codes)

@@ -20,7 +20,13 @@ def pypi_mirt(data, itemtype, task):
         return mirt.fit_mirt(coded, model, compute_standard_errors=task == "se")
 
     result = fit()
-    work = fit if task in ("fit", "se") else lambda: mirt.fscores(result, coded, task)
+    tasks = {
+        "fit": fit,
+        "se": fit,
+        "S_X2": lambda: mirt.itemfit(result, coded, statistics=["S_X2"]),
+        "M2": lambda: mirt.compute_m2(result.model, coded),
+    }
+    work = tasks.get(task, lambda: mirt.fscores(result, coded, task))
     return work, lambda: (result.model.discrimination, result.model.difficulty)
 
 
@@ -28,7 +34,7 @@ def theta_irt(data, itemtype, task):
     import jax
     import theta
 
-    if itemtype == "graded":
+    if itemtype == "graded" or task in ("S_X2", "M2"):
         return None
     model = theta.fit(data, itemtype)
     tasks = {

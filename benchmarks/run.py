@@ -77,15 +77,14 @@ def loglik_lead(refit, fit, others):
 
 
 def marginal(itemtype, task, *shape, **design):
-    """`task` is "fit", "se", or a scoring method."""
+    """`task` is "fit", "se", "S_X2", "M2", or a scoring method."""
 
     def measure(options):
         matrix = item_responses(*shape, **design, seed=options.seed)
         refit = partial(pyirt.mirt, pd.DataFrame(matrix), 1, itemtype)
         fit, is_fit = refit(), task in ("fit", "se")
-        ours = median_seconds(
-            partial(refit, se=task == "se") if is_fit else partial(fit.fscores, task)
-        )
+        tasks = {"fit": refit, "se": partial(refit, se=True), "S_X2": fit.itemfit, "M2": fit.m2}
+        ours = median_seconds(tasks.get(task, partial(fit.fscores, task)))
         r = in_r("mirt", "time_mirt", codes=matrix, itemtype=itemtype, task=task)
         peers = {} if options.no_peers else in_peers(matrix, itemtype, task)
         fastest = min(((result["seconds"], name) for name, result in peers.items()), default=None)
@@ -93,6 +92,19 @@ def marginal(itemtype, task, *shape, **design):
         return Timing(ours, r["seconds"].item(), fastest, lead)
 
     return measure
+
+
+def countries(options):
+    """Five items of 3 to 5 categories, invariant over 37 groups whose weights each sum to 500."""
+    codes = np.minimum(item_responses(166_709, 5, categories=5, seed=options.seed), [4, 4, 2, 4, 3])
+    random = np.random.default_rng(options.seed)
+    groups, weights = random.integers(0, 37, len(codes)), random.lognormal(0, 0.4, len(codes))
+    weights *= 500 / np.bincount(groups, weights)[groups]
+    options = {"invariance": ["slopes", "intercepts"], "survey_weights": weights}
+    fit = partial(pyirt.multiple_group, pd.DataFrame(codes), 1, groups, "gpcm", **options)
+    ours = median_seconds(fit)
+    r = in_r("mirt", "time_groups", codes=codes, groups=groups, weights=weights)
+    return Timing(ours, r["seconds"].item(), None, fit(compat=True).loglik - r["loglik"].item())
 
 
 def conditional_rasch(options):
@@ -153,7 +165,12 @@ ROWS = [
         50,
         30,
     ),
+    ("weighted gpcm, 166,709 × 5, 37 groups", countries, 50, None),
     ("EAP scores, 9,295 × 37", marginal("2PL", "EAP", 9295, 37), 200, 2),
+    ("MAP scores, 9,295 × 37", marginal("2PL", "MAP", 9295, 37), 1000, 5),
+    ("WLE scores, 9,295 × 37", marginal("2PL", "WLE", 9295, 37), 5000, 10),
+    ("S_X2, 9,295 × 37", marginal("2PL", "S_X2", 9295, 37), 20, 2),
+    ("M2, 9,295 × 37", marginal("2PL", "M2", 9295, 37), 20, 2),
     ("conditional Rasch, 9,295 × 37", conditional_rasch, 30, None),
     ("cnorm and scoring, ppvt, 4,542 cases", norming(ppvt), 30, None),
     (

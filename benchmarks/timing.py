@@ -3,15 +3,13 @@
 import statistics
 import time
 
-BUDGET_SECONDS = 3.0
 
-
-def median_seconds(work, warm_up=True):
+def median_seconds(work, warm_up=True, budget=3.0):
     """The median over as many runs as fit in the budget: at least 3, or 1 if it takes over 5 s."""
     if warm_up:
         work()
     times = []
-    while len(times) < 200 and (sum(times) < BUDGET_SECONDS or (len(times) < 3 and times[0] < 5)):
+    while len(times) < 200 and (sum(times) < budget or (len(times) < 3 and times[0] < 5)):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
