@@ -87,14 +87,13 @@ class NativeDiagnostics:
         items, sizes = GroupItems(self.table, cohort.group), cohort.item_sizes
         ability = items.ability(self._grid(items, int(cohort.answers.counts.max())))
         statistic, df = sum_scores.s_x2(items, ability, cohort)
-        statistic = np.where(df > 0, statistic, np.nan)
-        df = np.maximum(df - self._parameters_spent(items), 0)
-        testable = np.where(df > 0, df, np.nan)
+        df -= self._parameters_spent(items)
+        statistic, df = np.where(df > 0, statistic, np.nan), np.where(df >= 0, df, np.nan)
         return {
             "S_X2": statistic,
             "df.S_X2": df,
-            "RMSEA.S_X2": chi_square.rmsea(statistic - df, testable, sizes),
-            "p.S_X2": chi_square.p_value(statistic, testable),
+            "RMSEA.S_X2": chi_square.rmsea(statistic - df, df, sizes),
+            "p.S_X2": chi_square.p_value(statistic, df),
         }
 
     def item_mean_squares(self, cohort: Cohort, theta: Floats | None) -> Columns:

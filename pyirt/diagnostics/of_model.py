@@ -153,7 +153,7 @@ class ModelDiagnostics:
         levels: Any = [item_index(self.codebook.items), labels]
         columns = pd.MultiIndex(
             levels,
-            [places.repeat(sizes), numbers],
+            [places.repeat(sizes), numbers],  # type: ignore[list-item]
             names=["item", "category"],
             verify_integrity=False,
         )

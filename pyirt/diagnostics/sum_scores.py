@@ -259,9 +259,22 @@ def _join_cells(row: Floats, width: int) -> int:
     return width
 
 
+@inlined
+def _join_rows(table: Floats, rows: Ints, widths: Ints, place: int, n: int) -> int:
+    """Of the `n` rows left, the one at `place` takes in the next, cell by cell."""
+    _pour(table[rows[place + 1]], table[rows[place]])
+    widths[place] = max(widths[place], widths[place + 1])
+    for later in range(place + 1, n - 1):
+        rows[later], widths[later] = rows[later + 1], widths[later + 1]
+    return n - 1
+
+
 @kernel
 def _pearson(table: Floats, size: int, rows: Ints, widths: Ints) -> tuple[float, int]:
-    """Collapse one item's table as Kang and Chen (2008) and mirt do; X² and its free cells."""
+    """Collapse one item's table at its ends (Kang & Chen, 2008), and where it is sparse.
+
+    Returns X² and the number of free cells.
+    """
     low = min(size - 1, len(table) - 1)
     high = max(len(table) - size, low)
     for row in range(len(table)):
@@ -270,14 +283,14 @@ def _pearson(table: Floats, size: int, rows: Ints, widths: Ints) -> tuple[float,
     n = 0
     for row in range(low, high + 1):
         if _size(table[row]) > 0:
-            if n and _size(table[rows[n - 1]]) <= 1:
-                _pour(table[row], table[rows[n - 1]])
-            else:
-                rows[n] = row
-                n += 1
-    if n > 1 and _size(table[rows[n - 1]]) <= 1:
-        n -= 1
-        _pour(table[rows[n]], table[rows[n - 1]])
+            rows[n], widths[n] = row, size
+            n += 1
+    place = 0
+    while place < n and n > 1:
+        if _size(table[rows[place]]) > 1:
+            place += 1
+        else:
+            n = _join_rows(table, rows, widths, min(place, n - 2), n)
     for place in range(n):
         widths[place] = _join_cells(table[rows[place]], size)
     place = 0
@@ -290,11 +303,7 @@ def _pearson(table: Floats, size: int, rows: Ints, widths: Ints) -> tuple[float,
             place > 0 and _size(table[rows[place - 1]]) <= _size(table[rows[place + 1]])
         ):
             place -= 1
-        _pour(table[rows[place + 1]], table[rows[place]])
-        widths[place] = max(widths[place], widths[place + 1])
-        n -= 1
-        for later in range(place + 1, n):
-            rows[later], widths[later] = rows[later + 1], widths[later + 1]
+        n = _join_rows(table, rows, widths, place, n)
     statistic, free = 0.0, 0
     for place in range(n):
         free += widths[place] - 1
