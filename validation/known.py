@@ -36,6 +36,38 @@ class Known(Enum):
         "mirt 1.41 to 1.46.1",
         "it finds small probabilities by subtraction, and loses digits on very unlikely answers",
     )
+    MIRT_M2_SLOPES = (
+        "mirt 1.41 to 1.46.1",
+        "its M2 has the wrong derivatives by the slopes of 3PL, 4PL, gpcm and nominal items",
+    )
+    MIRT_M2_GROUPS = (
+        "mirt 1.41 to 1.46.1",
+        "its M2 allows for parameters that groups share as if the groups were of one size",
+    )
+    MIRT_NULL_MODEL = (
+        "mirt 1.41 to 1.46.1",
+        "the null model behind the TLI and CFI of M2* spends df on parameters that M2* cannot see",
+    )
+    MIRT_CELLS = (
+        "mirt 1.41 to 1.46.1",
+        "once S_X2 has pooled a score that one person has, it pools the cells of the wrong rows",
+    )
+    MIRT_OUTFIT = (
+        "mirt 1.41 to 1.46.1",
+        "its z.outfit counts answers that are missing, and 1.41 has no infit for such items",
+    )
+    MIRT_RELIABILITY = (
+        "mirt 1.41",
+        "its marginal_rxx takes every variance for 1",
+    )
+    MIRT_LOADINGS = (
+        "mirt 1.46.1",
+        "its loadings of gpcm, nominal and partial credit items are stretched, and have no sign",
+    )
+    MIRT_TOTALS = (
+        "mirt 1.46.1",
+        "its item-total correlations count a missing answer as 0",
+    )
     PSYCHOTOOLS_BIC = (
         "psychotools 0.7-4",
         "its BIC counts rows, not the persons that weighted rows stand for",

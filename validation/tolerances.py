@@ -16,6 +16,18 @@ class Tolerance(Enum):
     ADAPTIVE_GRID = 1e-7, 0.0, "Each side integrates on its own grid, both fine enough for 1e-8."
     REGRESSION = 1e-8, 1e-8, "Least squares with condition numbers up to 1e7 loses seven digits."
     R_ITERATES = 1e-5, 0.0, "R finds the number by a search that stops at about this precision."
+    RATIOS = (
+        1e-8,
+        1e-8,
+        "Fit statistics divide by small probabilities, which R gets by subtraction.",
+    )
+    QUADRATIC_FORM = (
+        1e-7,
+        1e-6,
+        "M2 solves with a covariance and a Jacobian that are near singular.",
+    )
+    R_SEARCHES = 1e-5, 1e-5, "R integrates adaptively, or finds a root, to about this precision."
+    MIRT_NULL_FIT = 1e-4, 1e-4, "mirt fits the null model behind TLI and CFI with its default TOL."
 
     # Layer 2: both tightly converged.
     TIGHT_LOGLIK = 1e-6, 1e-11, "The likelihood is quadratic at its peak, so it settles first."

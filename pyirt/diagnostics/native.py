@@ -88,7 +88,7 @@ class NativeDiagnostics:
         ability = items.ability(self._grid(items, int(cohort.answers.counts.max())))
         statistic, df = sum_scores.s_x2(items, ability, cohort)
         df -= self._parameters_spent(items)
-        statistic, df = np.where(df > 0, statistic, np.nan), np.where(df >= 0, df, np.nan)
+        statistic, df = np.where(df > 0, (statistic, df), np.nan)
         return {
             "S_X2": statistic,
             "df.S_X2": df,

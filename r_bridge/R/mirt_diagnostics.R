@@ -57,7 +57,10 @@ mirt_empirical_rxx <- function(scores, t_as_x) {
 
 mirt_s_x2 <- function(model, group, codes) {
   model <- mirt_judging(model, group, codes)
-  as.list(itemfit(model, "S_X2"))[c("S_X2", "df.S_X2", "RMSEA.S_X2", "p.S_X2")]
+  found <- as.list(itemfit(model, "S_X2"))
+  # Without degrees of freedom mirt reports either 0 or NaN of them.
+  found$df.S_X2[is.na(found$S_X2)] <- NA
+  found[c("S_X2", "df.S_X2", "RMSEA.S_X2", "p.S_X2")]
 }
 
 mirt_infit <- function(model, group, codes, theta) {

@@ -6,6 +6,7 @@ import numpy as np
 
 import pyirt
 from validation.checks.mirt import evidence
+from validation.checks.mirt.diagnostics import DiagnosticsCheck
 from validation.checks.mirt.fits import (
     NOT_CONVERGED,
     TIGHT_TOL,
@@ -34,6 +35,8 @@ class MirtCheck:
         fits, judge = self._fits, self._judge
         with judge.layer(1):
             self._check_the_same_parameters()
+        with judge.layer(1, "diagnostics"):
+            DiagnosticsCheck(fits, fits.ask("defaults")["estimates"], judge).run()
         if fits.problem.max_iter == 0:
             return
         with judge.layer(2, "mirt's grid"):

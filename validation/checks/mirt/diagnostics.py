@@ -1,0 +1,290 @@
+"""Curves, reliability and fit statistics at the same parameters.
+
+mirt takes seconds for these on a test of ordinary length, so they are checked on an excerpt.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+import pyirt
+from pyirt.data.variables import categorical
+from pyirt.diagnostics.cohorts import cohorts_of
+from pyirt.mml.table import LATENT
+from pyirt.numerics.arrays import Bools, Floats
+from validation.checks.mirt.fits import Fits
+from validation.judge import Judge
+from validation.known import Known
+from validation.reference import Answer
+from validation.tolerances import Tolerance
+
+_ITEMS_BY_CATEGORIES, _FEWEST_ITEMS = {2: 10, 3: 6, 4: 5}, 4
+_PERSONS_PER_GROUP, _MOST_REPEATS = 300, 3
+_PERSONS_COMPARED = 30
+_FEWEST_COMPLETE = 20  # in each group, for statistics that mirt has for complete rows only
+_ABILITIES = (-2.5, 0.0, 1.0)
+# mirt differentiates these numerically, which takes seconds in marginal_rxx, and for the grsm in M2.
+_SLOW_TYPES = {"gpcmIRT", "rsm", "grsm"}
+_WRONG_SLOPE_TYPES = {"3PL", "4PL", "gpcm", "nominal"}
+_TOTAL_CORRELATIONS = ["total.r", "total.r_if_rm"]
+
+
+class Excerpt:
+    """The first items and some persons, without survey weights, which mirt cannot take here."""
+
+    def __init__(self, fits: Fits, values: Floats) -> None:
+        problem, table = fits.problem, fits.table.with_values(values)
+        n_items = _ITEMS_BY_CATEGORIES.get(table.bank.n_categories, _FEWEST_ITEMS)
+        is_slow = _SLOW_TYPES.intersection(problem.itemtypes)
+        items = list(table.items[: _FEWEST_ITEMS if is_slow else n_items])
+        self.itemtypes = list(problem.itemtypes[: len(items)])
+        self.data = problem.responses.to_frame()[items]
+        pars = table.to_frame().assign(value=values)
+        self.pars = pars[pars["item"].isin([*items, LATENT])]
+        counts, random = problem.options()["freq_weights"], np.random.RandomState(0)
+        self.weights = np.zeros(counts.size)
+        for cohort in cohorts_of(problem):
+            rows = random.permutation(cohort.rows)[:_PERSONS_PER_GROUP]
+            self.weights[rows] = np.minimum(counts[rows], _MOST_REPEATS)
+        self.group, self._group_of = None, problem.group_of
+        if problem.group_of is not None:
+            self.group = categorical(problem.group_of, table.groups)
+
+    def _even_weights(self) -> Floats:
+        """As many complete rows in each group as the smallest has."""
+        usable = (self.weights > 0) & self.data.notna().all(axis=1).to_numpy()
+        groups = np.zeros(usable.size) if self._group_of is None else self._group_of
+        members = [np.flatnonzero(usable & (groups == group)) for group in np.unique(groups)]
+        kept = [rows[: min(map(len, members))] for rows in members]
+        return np.isin(np.arange(usable.size), kept).astype(float)
+
+    def fit(self, backend: pyirt.Backend, tamed: bool = False) -> pyirt.MirtFit:
+        """If `tamed`, without what mirt's M2 gets wrong: uneven groups and some free slopes."""
+        pars, weights = self.pars.copy(), self._even_weights() if tamed else self.weights
+        if tamed and _WRONG_SLOPE_TYPES.intersection(self.itemtypes):
+            pars.loc[pars["name"].str.startswith("a"), ["free", "tie"]] = False, 0
+        options: dict[str, Any] = {"pars": pars, "freq_weights": weights, "max_iter": 0}
+        if self.group is None:
+            return backend.mirt(self.data, 1, self.itemtypes, compat=True, **options)
+        return backend.multiple_group(
+            self.data, 1, self.group, self.itemtypes, compat=True, **options
+        )
+
+
+def _m2_types(fit: pyirt.MirtFit) -> list[str]:
+    """Those that have degrees of freedom, for the model and for mirt's null model."""
+    sizes, n_groups = np.array([f.n_categories for f in fit.table.families]), len(fit.table.groups)
+    singles = {"M2*": sizes.size} | ({"C2": (sizes - 1).sum()} if sizes.max() > 2 else {})
+    pairs = sizes.size * (sizes.size - 1) // 2
+    needed = max(fit.npar / n_groups, (sizes - 1).sum())
+    return [kind for kind, n in singles.items() if n + pairs > needed]
+
+
+def _observe_m2(fit: pyirt.MirtFit) -> Answer:
+    answer = {}
+    for kind in _m2_types(fit):
+        row = fit.m2(kind, na_rm=True)
+        answer[kind] = row[["M2", "df", "p"]].to_numpy()
+        # Squared, because the root magnifies any difference near 0.
+        answer[f"{kind} RMSEA"] = row.filter(like="RMSEA").to_numpy() ** 2
+        answer[f"{kind} SRMSR"] = row.filter(like="SRMSR").to_numpy()
+        answer[f"{kind} TLI and CFI"] = row[["TLI", "CFI"]].to_numpy()
+    return answer
+
+
+def _has_complete_rows(fit: pyirt.MirtFit) -> bool:
+    return all(
+        c.is_complete or (c.answers.counts == c.answers.n_items).sum() >= _FEWEST_COMPLETE
+        for c in cohorts_of(fit.problem)
+    )
+
+
+def _observe(backend: pyirt.Backend, excerpt: Excerpt) -> Answer:
+    fit = excerpt.fit(backend)
+    items, persons = fit.itemfit("infit"), fit.personfit().head(_PERSONS_COMPARED)
+    overall, by_item, shares = backend.itemstats(excerpt.data, freq_weights=excerpt.weights)
+    by_item = by_item.replace(-np.inf, np.nan)  # the alpha of a constant total
+    overall = overall.replace([-np.inf, np.inf], np.nan)
+    answer = {
+        "probabilities": fit.probtrace(_ABILITIES),
+        "expected scores": fit.expected_item(_ABILITIES).assign(test=fit.expected_test(_ABILITIES)),
+        "information": fit.iteminfo(_ABILITIES).assign(test=fit.testinfo(_ABILITIES)),
+        "loadings": fit.summary(),
+        "empirical reliability": fit.empirical_rxx(),
+        "item mean squares": items[["outfit", "infit", "z.infit"]],
+        "item z.outfit": items[["z.outfit"]],
+        "person fit": persons[["outfit", "infit", "z.infit", "Zh"]],
+        "person z.outfit": persons[["z.outfit"]],
+        "Q3": fit.residuals("Q3"),
+        "LD": fit.residuals("LD"),
+        "test statistics": overall.assign(**{"SEM.alpha": overall["SEM.alpha"] ** 2}),
+        "item statistics": by_item.drop(columns=_TOTAL_CORRELATIONS).join(shares),
+        "item-total correlations": by_item[_TOTAL_CORRELATIONS],
+    }
+    if not _SLOW_TYPES.intersection(excerpt.itemtypes):
+        answer["marginal reliability"] = fit.marginal_rxx()
+    if _has_complete_rows(fit):
+        answer["S_X2"] = fit.itemfit(na_rm=True)
+        answer |= {} if "grsm" in excerpt.itemtypes else _observe_m2(fit)
+    return {name: np.array(values, float) for name, values in answer.items()}
+
+
+def _tolerance(quantity: str) -> Tolerance:
+    if quantity.endswith("TLI and CFI"):
+        return Tolerance.MIRT_NULL_FIT
+    if quantity.endswith(("RMSEA", "marginal reliability")):
+        return Tolerance.R_SEARCHES
+    if quantity in ("M2*", "C2"):
+        return Tolerance.QUADRATIC_FORM
+    if quantity in ("probabilities", "expected scores", "loadings") or "statistics" in quantity:
+        return Tolerance.ARITHMETIC
+    return Tolerance.RATIOS
+
+
+def _where_mirt_has_them(quantity: str, ours: Floats, theirs: Floats) -> Floats:
+    """mirt has no SRMSR for nominal items, no TLI and CFI if the null model fits better, and
+    before 1.46 no K and SEM.alpha.
+    """
+    is_optional = quantity.endswith(("SRMSR", "TLI and CFI", "statistics"))
+    return np.where(np.isnan(theirs).all(axis=0), np.nan, ours) if is_optional else ours
+
+
+def _lacks_a_category(fit: pyirt.MirtFit) -> Bools:
+    """(slots, items): the pairs for which mirt has no LD."""
+    sizes, parts = np.array([family.n_categories for family in fit.table.families]), []
+    for cohort in cohorts_of(fit.problem):
+        codes = cohort.answers.to_matrix()
+        shown = sum((codes == category).T @ ~np.isnan(codes) for category in range(sizes.max()))
+        parts.append((shown < sizes[:, None]) | (np.transpose(shown) < sizes))
+    return np.vstack(parts)
+
+
+class DiagnosticsCheck:
+    def __init__(self, fits: Fits, values: Floats, judge: Judge) -> None:
+        self._excerpt, self._judge = Excerpt(fits, values), judge
+        self._fit, self._is_old = self._excerpt.fit(pyirt), judge.reference.label == "mirt 1.41"
+        self._ours = _observe(pyirt, self._excerpt)
+        self._theirs = judge.reference.ask("diagnostics", partial(_observe, excerpt=self._excerpt))
+        self._tamed = cache(self._ask_tamed)
+
+    def run(self) -> None:
+        reasons: dict[str, Callable[[str], Known | None]] = {
+            "loadings": self._why_loadings_differ,
+            "S_X2": self._why_s_x2_differs,
+            "marginal reliability": self._why_reliabilities_differ,
+            "item-total correlations": self._why_correlations_differ,
+            **dict.fromkeys(
+                ("item mean squares", "item z.outfit", "person z.outfit"),
+                self._why_mean_squares_differ,
+            ),
+            **{name: self._why_m2_differs for name in self._ours if name.startswith(("M2*", "C2"))},
+        }
+        for quantity, theirs in self._theirs.items():
+            ours = _where_mirt_has_them(quantity, self._ours[quantity], theirs)
+            if quantity == "LD":
+                ours = np.where(np.isnan(theirs) & _lacks_a_category(self._fit), np.nan, ours)
+            explain = partial(reasons[quantity], quantity) if quantity in reasons else None
+            self._judge.compare(quantity, ours, theirs, _tolerance(quantity), explain)
+
+    def _why_loadings_differ(self, quantity: str) -> Known | None:
+        """The slopes behind them differ by one factor for each number of categories above 2."""
+        ours, theirs = (side[quantity][:, 0] for side in (self._ours, self._theirs))
+        table = self._fit.table
+        sizes = np.tile([family.n_categories for family in table.families], len(table.groups))
+        kinds = np.tile(self._excerpt.itemtypes, len(table.groups))
+        is_scaled = np.isin(kinds, ["gpcm", "nominal", "Rasch"]) & (sizes > 2) & (ours != 0)
+        if self._is_old or not Tolerance.ARITHMETIC.holds(ours * ~is_scaled, theirs * ~is_scaled):
+            return None
+        own, other = (f[is_scaled] / np.sqrt(1 - f[is_scaled] ** 2) for f in (ours, theirs))
+        factors = other / np.abs(own)
+        # A nominal item's factor also depends on its ak.
+        alike = np.where(kinds == "nominal", -np.arange(sizes.size), sizes)[is_scaled]
+        firsts = factors[(alike[:, None] == alike).argmax(axis=1)]
+        is_stretched = Tolerance.RATIOS.holds(factors, firsts) and (factors > 1.2).all()
+        return Known.MIRT_LOADINGS if is_stretched else None
+
+    def _why_s_x2_differs(self, quantity: str) -> Known | None:
+        """Only polytomous items differ, and only if a row of their table has one person."""
+        sizes, excused = [family.n_categories for family in self._fit.table.families], []
+        for cohort in cohorts_of(self._fit.problem):
+            scores, top = cohort.answers.to_matrix().sum(axis=1), sum(sizes) - len(sizes)
+            inner = (scores > 0) & (scores < top)
+            for size in sizes:
+                rows = np.clip(scores[inner], size - 1, top - size + 1).astype(int)
+                excused.append(size > 2 and 1 in np.bincount(rows, cohort.weights[inner]))
+        return Known.MIRT_CELLS if self._agree_outside(quantity, np.array(excused)) else None
+
+    def _agree_outside(self, quantity: str, rows: Bools) -> bool:
+        ours, theirs = self._ours[quantity], self._theirs[quantity]
+        return _tolerance(quantity).holds(np.where(rows[:, None], theirs, ours), theirs)
+
+    def _why_reliabilities_differ(self, quantity: str) -> Known | None:
+        theta = np.linspace(-8, 8, 801)
+        information = self._fit.testinfo(theta).to_numpy().reshape(-1, theta.size)
+        density = np.exp(-(theta**2) / 2)
+        variances = self._fit.latent.cov.to_numpy()
+        ours, theirs = (
+            information / (information + v) @ density / density.sum() for v in (variances, 1)
+        )
+        is_so = Tolerance.R_SEARCHES.holds(
+            [ours, theirs], [self._ours[quantity], self._theirs[quantity]]
+        )
+        return Known.MIRT_RELIABILITY if self._is_old and is_so else None
+
+    def _why_correlations_differ(self, quantity: str) -> Known | None:
+        data = self._excerpt.data
+        data = data.iloc[np.arange(len(data)).repeat(self._excerpt.weights.astype(int))]
+
+        def correlations(rows: Any) -> Floats:
+            totals = rows.sum(axis="columns")
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return np.array([[x.corr(totals), x.corr(totals - x)] for _, x in rows.items()])
+
+        sides = (data.dropna(), self._ours), (data, self._theirs)
+        is_so = all(
+            Tolerance.RATIOS.holds(correlations(rows), side[quantity]) for rows, side in sides
+        )
+        return Known.MIRT_TOTALS if is_so and not self._is_old else None
+
+    def _why_mean_squares_differ(self, quantity: str) -> Known | None:
+        """Only z.outfit differs, for persons or in groups with missing answers; or 1.41 has NA."""
+        cohorts = list(cohorts_of(self._fit.problem))
+        if quantity == "person z.outfit":
+            excused = self._excerpt.data.head(_PERSONS_COMPARED).isna().any(axis=1).to_numpy()
+        elif quantity == "item z.outfit":
+            excused = np.repeat([not c.is_complete for c in cohorts], len(self._fit.table.items))
+        else:
+            excused = np.concatenate([c.item_sizes < c.weights.sum() for c in cohorts])
+            excused &= self._is_old & np.isnan(self._theirs[quantity]).all(axis=1)
+        return Known.MIRT_OUTFIT if self._agree_outside(quantity, excused) else None
+
+    def _ask_tamed(self) -> tuple[Answer, Answer]:
+        def question(backend: pyirt.Backend) -> Answer:
+            return _observe_m2(self._excerpt.fit(backend, tamed=True))
+
+        return question(pyirt), self._judge.reference.ask("tamed M2", question)
+
+    def _m2_suspect(self) -> Known | None:
+        if _WRONG_SLOPE_TYPES.intersection(self._excerpt.itemtypes):
+            return Known.MIRT_M2_SLOPES
+        cohorts = cohorts_of(self._fit.problem)
+        sizes = {c.weights[c.answers.counts == c.answers.n_items].sum() for c in cohorts}
+        return Known.MIRT_M2_GROUPS if len(sizes) > 1 and self._fit.table.tie.any() else None
+
+    def _why_m2_differs(self, quantity: str) -> Known | None:
+        kind, ours, theirs = quantity.split()[0], self._ours, self._theirs
+        suspect = self._m2_suspect()
+        if suspect and not Tolerance.QUADRATIC_FORM.holds(ours[kind], theirs[kind]):
+            if quantity.endswith("SRMSR") or ours[kind][0, 1] != theirs[kind][0, 1]:
+                return None
+            ours, theirs = self._tamed()
+            own = _where_mirt_has_them(quantity, ours[quantity], theirs[quantity])
+            if _tolerance(quantity).holds(own, theirs[quantity]):
+                return suspect
+        if quantity != "M2* TLI and CFI" or "C2" not in ours:
+            return None
+        nulls = ours["C2 TLI and CFI"], theirs["C2 TLI and CFI"]
+        agree = Tolerance.MIRT_NULL_FIT.holds(_where_mirt_has_them(quantity, *nulls), nulls[1])
+        return Known.MIRT_NULL_MODEL if agree else None
