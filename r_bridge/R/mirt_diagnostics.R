@@ -6,8 +6,8 @@ mirt_group <- function(model, group) {
   if (methods::is(model, "MultipleGroupClass")) extract.group(model, group) else model
 }
 
-# The same model and parameters, holding other rows.
-mirt_holding <- function(model, codes, groups = NULL, afresh = FALSE) {
+# The same model and parameters, holding other rows. Only M2 needs the constraints.
+mirt_holding <- function(model, codes, groups = NULL, afresh = FALSE, constrain = NULL) {
   data <- item_matrix(codes)
   read <- function(what) extract.mirt(model, what)
   is_same <- is.null(groups) && identical(as.double(read("data")), as.double(data))
@@ -16,7 +16,7 @@ mirt_holding <- function(model, codes, groups = NULL, afresh = FALSE) {
     itemtype = read("itemtype"), pars = mod2values(model), TOL = NaN, verbose = FALSE,
     technical = list(customK = read("K"))
   )
-  if (length(read("constrain"))) options$constrain <- read("constrain")
+  if (length(constrain)) options$constrain <- constrain
   if (is.null(groups)) return(do.call(mirt, c(list(quote(data), 1), options)))
   groups <- factor(group_names(groups))
   do.call(multipleGroup, c(list(quote(data), 1, quote(groups)), options))
@@ -92,7 +92,9 @@ or_na <- function(columns, names) {
 
 mirt_m2 <- function(model, codes, groups, type, ci) {
   suppressPackageStartupMessages(library(mirt))
-  model <- mirt_holding(unpack(model), codes, if (max(groups) > 1) groups)
+  model <- unpack(model)
+  model <- mirt_holding(model, codes, if (max(groups) > 1) groups,
+                        constrain = extract.mirt(model, "constrain"))
   found <- as.list(M2(model, type = type, CI = ci))
   starting <- function(prefix) unlist(found[startsWith(names(found), prefix)])
   srmsr <- c(starting("SRMSR"), rep(NA, max(groups)))[seq_len(max(groups))]

@@ -10,6 +10,7 @@ import pyirt
 import r_bridge
 import validation
 from pyirt.cml import likelihood, splits
+from pyirt.diagnostics import mean_squares, moments, native, pairs, sum_scores
 from pyirt.items.logistic import Logistic
 from pyirt.mml import calculator, fit, information, model, specification
 from pyirt.mml.priors import Priors
@@ -52,6 +53,11 @@ FAULTS = {
     ),
     "anchors left free": ("mirt", specification, "with_invariance", lambda table, *_: table),
     "default errors doubled": ("mirt", fit, "covariance", doubled_unless_compat),
+    "S_X2 tables 0.1% off": ("mirt", *altered(sum_scores, "score_tables", lambda t: 0.999 * t)),
+    "M2 0.01% off": ("mirt", *altered(moments, "_test", lambda test: (1.0001 * test[0], test[1]))),
+    "infit with a low cap": ("mirt", mean_squares, "_WIDEST_SPREAD", 0.05),
+    "Q3 of the wrong sign": ("mirt", *altered(pairs, "q3", np.negative)),
+    "loadings with 1.7": ("mirt", native, "_PROBIT_SCALE", 1.7),
     "conditional information 1% off": (
         "psychotools",
         *altered(likelihood.RaschLikelihood, "information", lambda matrix: 1.01 * matrix),
@@ -153,13 +159,13 @@ def test_compare_tells_agreement_from_disagreement_and_from_other_data():
     fit = pyirt.mirt(responses())
     assert validation.compare(fit, pyirt.mirt(responses(), compat=True)).ok
     assert validation.compare(fit, pyirt.mirt(responses(), max_iter=1)).counts["disagree"] == 1
-    pairs = [
+    unlike = [
         (fit, pyirt.mirt(responses(seed=1))),
         (fit, pyirt.mirt(responses(), itemtype="Rasch")),
         (pyirt.andersen_test(responses()), pyirt.andersen_test(responses(), [0, 1] * 150)),
         (pyirt.cnorm(*norm_sample()), pyirt.cnorm(*norm_sample(), scale="IQ")),
     ]
-    for pair in pairs:
+    for pair in unlike:
         report = validation.compare(*pair)
         assert not report.ok
         assert "are of different" in report.diagnosis

@@ -25,7 +25,7 @@ _PERSONS_PER_GROUP, _MOST_REPEATS = 300, 3
 _PERSONS_COMPARED = 30
 _FEWEST_COMPLETE = 20  # in each group, for statistics that mirt has for complete rows only
 _ABILITIES = (-2.5, 0.0, 1.0)
-# mirt differentiates these numerically, which takes seconds in marginal_rxx, and for the grsm in M2.
+# mirt differentiates these numerically: marginal_rxx takes seconds, and so does M2 of the grsm.
 _SLOW_TYPES = {"gpcmIRT", "rsm", "grsm"}
 _WRONG_SLOPE_TYPES = {"3PL", "4PL", "gpcm", "nominal"}
 _TOTAL_CORRELATIONS = ["total.r", "total.r_if_rm"]
@@ -61,10 +61,12 @@ class Excerpt:
         return np.isin(np.arange(usable.size), kept).astype(float)
 
     def fit(self, backend: pyirt.Backend, tamed: bool = False) -> pyirt.MirtFit:
-        """If `tamed`, without what mirt's M2 gets wrong: uneven groups and some free slopes."""
+        """If `tamed`, without what mirt's M2 gets wrong: uneven groups and some derivatives."""
         pars, weights = self.pars.copy(), self._even_weights() if tamed else self.weights
         if tamed and _WRONG_SLOPE_TYPES.intersection(self.itemtypes):
-            pars.loc[pars["name"].str.startswith("a"), ["free", "tie"]] = False, 0
+            has_asymptote = pars["item"].isin(pars["item"][pars["name"] == "g"])
+            is_shared = has_asymptote & (pars["name"] == "d") & (pars["tie"] > 0)
+            pars.loc[pars["name"].str.startswith("a") | is_shared, ["free", "tie"]] = False, 0
         options: dict[str, Any] = {"pars": pars, "freq_weights": weights, "max_iter": 0}
         if self.group is None:
             return backend.mirt(self.data, 1, self.itemtypes, compat=True, **options)
