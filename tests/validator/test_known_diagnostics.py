@@ -6,7 +6,6 @@ tests/diagnostics has pyirt's side against sums over all response patterns.
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import pyirt
 import r_bridge
@@ -151,13 +150,16 @@ def test_mirt_mishandles_weights_so_the_bridge_repeats_the_rows(live_mirt):
     assert np.abs(fit.calculator.s_x2(as_fitted)["S_X2"] - repeated.itemfit().S_X2).max() > 1
 
 
-def test_mirts_m2_rejects_a_true_model_with_missing_answers(new_mirt):
-    data = ItemRecipe(1000, 10).for_mirt("2PL").data
-    data = data.mask(np.random.default_rng(0).random(data.shape) < 0.45).dropna(how="all")
-    fit = r_bridge.mirt(data)
+def test_mirts_m2_is_off_its_distribution_with_missing_answers(new_mirt):
+    found = []
+    for seed in range(50):
+        data = ItemRecipe(1000, 10, missing="random", seed=seed).for_mirt("2PL").data
+        fit = pyirt.mirt(data)
+        in_r = at(r_bridge, data, pars=fit.parameters)
+        arguments = {"codes": data.to_numpy(), "groups": 1, "type": "M2", "ci": 0.9}
+        reply = in_r.backend.call("mirt_m2", model=in_r.calculator.model, **arguments)
+        found.append((fit.m2().M2.item(), reply["M2"].item()))
+    ours, theirs = np.abs(np.mean(found, axis=0) - 35) / np.sqrt(2 * 35 / 50)  # 35 df
+    assert ours < 2 < 3 < theirs
     with pytest.raises(r_bridge.RError, match="no valid M2"):
-        fit.m2()
-    arguments = {"codes": data.to_numpy(), "groups": 1, "type": "M2", "ci": 0.9}
-    theirs = fit.backend.call("mirt_m2", model=fit.calculator.model, **arguments)
-    ours = pyirt.mirt(data).m2().iloc[0]
-    assert stats.chi2.sf(theirs["M2"].item(), ours.df) < 1e-6 < 0.01 < ours.p
+        in_r.m2()

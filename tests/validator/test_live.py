@@ -64,7 +64,8 @@ def test_science(new_mirt, itemtype):
         MirtStudy("Science", r_bridge.dataset("mirt", "Science"), {"itemtype": itemtype})
     )
     assert report.ok, report
-    assert {row.verdict for row in report.rows if row.layer < 3} == {"agree"}
+    fitting = [row for row in report.rows if row.layer < 3 and "diagnostics" not in row.quantity]
+    assert {row.verdict for row in fitting} == {"agree"}
 
 
 def test_timss_with_weights_and_groups(new_mirt, shared_file):

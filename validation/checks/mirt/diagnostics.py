@@ -24,6 +24,7 @@ _ITEMS_BY_CATEGORIES, _FEWEST_ITEMS = {2: 10, 3: 6, 4: 5}, 4
 _PERSONS_PER_GROUP, _MOST_REPEATS = 300, 3
 _PERSONS_COMPARED = 30
 _FEWEST_COMPLETE = 20  # in each group, for statistics that mirt has for complete rows only
+_LARGEST_NONCENTRALITY = 1e5  # beyond it, R's pchisq is too rough for the RMSEA's interval
 _ABILITIES = (-2.5, 0.0, 1.0)
 # mirt differentiates these numerically: marginal_rxx takes seconds, and so does M2 of the grsm.
 _SLOW_TYPES = {"gpcmIRT", "rsm", "grsm"}
@@ -91,6 +92,8 @@ def _observe_m2(fit: pyirt.MirtFit) -> Answer:
         answer[kind] = row[["M2", "df", "p"]].to_numpy()
         # Squared, because the root magnifies any difference near 0.
         answer[f"{kind} RMSEA"] = row.filter(like="RMSEA").to_numpy() ** 2
+        if row["M2"].item() > _LARGEST_NONCENTRALITY:
+            answer[f"{kind} RMSEA"][:, 1:] = np.nan
         answer[f"{kind} SRMSR"] = row.filter(like="SRMSR").to_numpy()
         answer[f"{kind} TLI and CFI"] = row[["TLI", "CFI"]].to_numpy()
     return answer
@@ -187,8 +190,21 @@ class DiagnosticsCheck:
             ours = _where_mirt_has_them(quantity, self._ours[quantity], theirs)
             if quantity == "LD":
                 ours = np.where(np.isnan(theirs) & _lacks_a_category(self._fit), np.nan, ours)
-            explain = partial(reasons[quantity], quantity) if quantity in reasons else None
+            explain = partial(self._explain, quantity, ours, reasons.get(quantity))
             self._judge.compare(quantity, ours, theirs, _tolerance(quantity), explain)
+
+    def _explain(
+        self, quantity: str, ours: Floats, reason: Callable[[str], Known | None] | None
+    ) -> Known | None:
+        """Failing its own reason: P found by subtraction has a relative error of eps / P."""
+        if known := reason and reason(quantity):
+            return known
+        if _tolerance(quantity) not in (Tolerance.RATIOS, Tolerance.QUADRATIC_FORM):
+            return None
+        least = self._fit.probtrace(self._fit.fscores()["F1"].dropna()).min(axis=None)
+        error = min(np.finfo(float).eps / max(least, 1e-300), Tolerance.R_ITERATES.absolute)
+        is_lost = np.allclose(ours, self._theirs[quantity], error, error, equal_nan=True)
+        return Known.MIRT_SUBTRACTS if is_lost else None
 
     def _why_loadings_differ(self, quantity: str) -> Known | None:
         """The slopes behind them differ by one factor for each number of categories above 2."""
