@@ -201,7 +201,7 @@ class DiagnosticsCheck:
             return known
         if _tolerance(quantity) not in (Tolerance.RATIOS, Tolerance.QUADRATIC_FORM):
             return None
-        least = self._fit.probtrace(self._fit.fscores()["F1"].dropna()).min(axis=None)
+        least = float(np.nanmin(self._fit.probtrace(self._fit.fscores()["F1"].dropna())))
         error = min(np.finfo(float).eps / max(least, 1e-300), Tolerance.R_ITERATES.absolute)
         is_lost = np.allclose(ours, self._theirs[quantity], error, error, equal_nan=True)
         return Known.MIRT_SUBTRACTS if is_lost else None
