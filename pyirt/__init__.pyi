@@ -6,6 +6,9 @@ from .cml.result import RaschFit as RaschFit
 from .data.examples import example_data as example_data
 from .data.files import read_responses as read_responses
 from .data.responses import Responses as Responses
+from .diagnostics.classical import ItemStats as ItemStats
+from .diagnostics.classical import itemstats as itemstats
+from .diagnostics.keys import key2binary as key2binary
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning

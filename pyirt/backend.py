@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pyirt.cml.andersen import AndersenTest
     from pyirt.cml.result import RaschFit
     from pyirt.mml.model import ItemModel
+    from pyirt.diagnostics.classical import ItemStats
     from pyirt.mml.problem import MirtOptions
     from pyirt.mml.result import MirtFit
     from pyirt.norming.result import Norms
@@ -58,6 +59,14 @@ class Backend(Protocol):
     ) -> "ItemModel": ...
 
     def anova(self, first: "MirtFit", second: "MirtFit") -> "pd.DataFrame": ...
+
+    def itemstats(
+        self, data: Any, group: Any = None, *, freq_weights: Any = None
+    ) -> "ItemStats": ...
+
+    def key2binary(
+        self, data: Any, key: Any, score_missing: bool = False, *, missing: Any = ()
+    ) -> "pd.DataFrame": ...
 
     def raschmodel(
         self, data: Any, weights: Any = None, *, tol: float | None = None

@@ -4,6 +4,8 @@ from .adapters.mirt import fixed_calib as fixed_calib
 from .adapters.mirt import from_coef as from_coef
 from .adapters.mirt import mirt as mirt
 from .adapters.mirt import multiple_group as multiple_group
+from .adapters.mirt_diagnostics import itemstats as itemstats
+from .adapters.mirt_diagnostics import key2binary as key2binary
 from .adapters.psychotools import andersen_test as andersen_test
 from .adapters.psychotools import raschmodel as raschmodel
 from .datasets import dataset as dataset

@@ -36,6 +36,30 @@ class Known(Enum):
         "mirt 1.41 to 1.46.1",
         "it finds small probabilities by subtraction, and loses digits on very unlikely answers",
     )
+    MIRT_LOWER_PEAK = (
+        "mirt 1.41 to 1.46.1",
+        "from its start values, EM climbs a lower peak of a 3PL or 4PL likelihood",
+    )
+    MIRT_EXPBETA = (
+        "mirt 1.41 to 1.46.1",
+        "under an expbeta prior it misses the mode",
+    )
+    MIRT_PRIOR_ERRORS = (
+        "mirt 1.41 to 1.46.1",
+        "its standard errors have the wrong curvature of an lnorm or expbeta prior",
+    )
+    MIRT_REGRESSION_WEIGHTS = (
+        "mirt 1.41 to 1.46.1",
+        "its latent regression ignores weights",
+    )
+    MIRT_REGRESSION_ERRORS = (
+        "mirt 1.46.1",
+        "its standard errors of a latent regression are too small",
+    )
+    MIRT_FIRST_STEP = (
+        "mirt 1.46.1",
+        "its standard error of a partial credit item's first step does not follow from its vcov",
+    )
     MIRT_M2_SLOPES = (
         "mirt 1.41 to 1.46.1",
         "its M2 has the wrong derivatives by the slopes of 3PL, 4PL, gpcm and nominal items",

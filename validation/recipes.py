@@ -23,6 +23,7 @@ INVARIANCE = {
     "scalar": ["slopes", "intercepts", "free_means", "free_var"],
     "anchors": ["item 0", "item 2", "item 3", "free_means", "free_var"],
 }
+EXTRAS = ("regression", "histogram", "design", "fixed items", "lnorm", "expbeta")
 _MIXED = ("2PL", "graded", "gpcm", "nominal", "graded")
 
 
@@ -48,13 +49,37 @@ def _abilities(n: int, skew: float, random: Random) -> Floats:
     return np.asarray(np.sign(skew) * (np.exp(skew * z) - np.exp(skew**2 / 2)) / spread)
 
 
-def _priors(data: pd.DataFrame, itemtype: str) -> pd.DataFrame:
+def _priors(data: pd.DataFrame, itemtype: str, extra: str) -> pd.DataFrame:
     """Without priors, asymptotes end on their bounds, which mirt's logits never reach."""
-    normals = {"a1": (1.2, 1.0), "d": (0.0, 3.0), "g": (-1.4, 0.5)}
+    priors = {"a1": ("norm", 1.2, 1.0), "d": ("norm", 0.0, 3.0), "g": ("norm", -1.4, 0.5)}
     if itemtype == "4PL":
-        normals["u"] = 2.5, 0.5
-    rows = [(item, name, "norm", *normals[name]) for item in data for name in normals]
+        priors["u"] = "norm", 2.5, 0.5
+    if extra == "lnorm":
+        priors["a1"] = "lnorm", 0.2, 0.5
+    if extra == "expbeta":
+        priors["g"] = "expbeta", 5.0, 17.0
+    rows = [(item, name, *priors[name]) for item in data for name in priors]
     return pd.DataFrame(rows, columns=["item", "name", "prior", "prior_1", "prior_2"])
+
+
+def _extra_options(extra: str, data: pd.DataFrame, random: Random) -> dict[str, Any]:
+    n = len(data)
+    if extra == "regression":
+        people = pd.DataFrame({"kind": np.array(list("abc"))[np.arange(n) % 3]})
+        # Related to ability, though only weakly to any one item.
+        level = data.mean(axis=1).rank(pct=True).fillna(0.5)
+        return {"covdata": people.assign(x=level + random.standard_normal(n)), "formula": "~ x + kind"}
+    if extra == "design":
+        return {"strata": np.arange(n) % 3, "cluster": random.randint(0, 8, n)}
+    return {"dentype": "empiricalhist"} if extra == "histogram" else {}
+
+
+def _fixed_items(data: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
+    """The last two items at their start values, with a free mean and variance."""
+    with warnings.catch_warnings(action="ignore"):
+        frame = specify(data, 1, **options).table.to_frame()
+    is_latent, is_fixed = frame["item"] == "GROUP", frame["item"].isin(data.columns[-2:])
+    return frame.assign(free=is_latent)[is_latent | is_fixed]
 
 
 def _random_parameters(data: pd.DataFrame, options: dict[str, Any], random: Random) -> pd.DataFrame:
@@ -69,7 +94,7 @@ def _random_parameters(data: pd.DataFrame, options: dict[str, Any], random: Rand
     if options["itemtype"] != "grsm":
         moved = moved.mask(is_slope & (draws[1] < -1), -moved)
     moved = moved.mask(frame["name"].str.startswith("ak"), moved + 0.5 * draws[0])
-    moved = moved.mask(kind.isin(["d", "b", "c", "M"]), moved + draws[2][leaders])
+    moved = moved.mask(kind.isin(["d", "b", "c", "M", "F"]), moved + draws[2][leaders])
     moved = moved.mask(
         kind.isin(["g", "u"]), moved + 0.02 * np.tanh(draws[0]) * moved * (1 - moved)
     )
@@ -135,10 +160,11 @@ class ItemRecipe:
                 weights[planted] = 1
         return pd.DataFrame(codes).add_prefix("item "), weights, random
 
-    def for_mirt(self, itemtype: str, fitted: bool = True, invariance: str = "") -> MirtStudy:
+    def for_mirt(self, itemtype: str, fitted: bool = True, invariance: str = "", extra: str = "") -> MirtStudy:
         """If not `fitted`, the model is evaluated at parameters drawn at random.
 
-        `itemtype` may be "mixed". `invariance` is a key of `INVARIANCE`.
+        `itemtype` may be "mixed". `invariance` is a key of `INVARIANCE`, and `extra`, for one
+        group, one of `EXTRAS`.
         """
         data, weights, random = self._draw()
         options: dict[str, Any] = {"itemtype": itemtype}
@@ -151,11 +177,15 @@ class ItemRecipe:
         if self.groups > 1:
             options["group"] = np.arange(self.persons) % self.groups
             options["invariance"] = INVARIANCE[invariance]
+        options |= _extra_options(extra, data, random)
         if not fitted:
             options |= {"pars": _random_parameters(data, options, random), "max_iter": 0}
         elif itemtype in ("3PL", "4PL"):
-            options["pars"] = _priors(data, itemtype)
+            options["pars"] = _priors(data, itemtype, extra)
+        elif extra == "fixed items":
+            options["pars"] = _fixed_items(data, options)
         arguments = f"{itemtype!r}, {fitted}" + (f", {invariance!r}" if invariance else "")
+        arguments += f", extra={extra!r}" if extra else ""
         return MirtStudy(f"{_describe(self)}.for_mirt({arguments})", data, options)
 
     def for_rasch(self, split: str | int) -> RaschStudy:

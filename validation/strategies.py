@@ -35,6 +35,16 @@ def item_recipes(
     )
 
 
+def _extras(itemtype: str, fitted: bool) -> list[str]:
+    """Those that mirt can run with this type."""
+    extras = ["", "", "regression"]
+    if not fitted:
+        return extras
+    if itemtype in ("3PL", "4PL"):
+        return [*extras, "lnorm", "expbeta"]
+    return extras + ["histogram", "design"] + ["fixed items"] * (itemtype not in ("rsm", "grsm"))
+
+
 @st.composite
 def mirt_studies(
     draw: st.DrawFn,
@@ -48,10 +58,12 @@ def mirt_studies(
     groups = 1 if one_group or itemtype == "grsm" else draw(st.sampled_from([1, 1, 2, 3]))
     is_binary = itemtype in ("2PL", "3PL", "4PL")
     categories = 2 if is_binary else draw(st.integers(2 if itemtype == "Rasch" else 3, 5))
+    extra = draw(st.sampled_from(_extras(itemtype, fitted))) if groups == 1 else ""
     if not fitted:
         recipes = item_recipes(persons=(20, 300), items=(4, 80 if categories == 2 else 20))
     else:
-        recipes = item_recipes(items=(5, 20 if categories * groups == 2 else 8))
+        fewest = 8 if extra == "histogram" else 5  # it needs more patterns than nodes
+        recipes = item_recipes(items=(fewest, 20 if categories * groups == 2 else 8))
     recipe = draw(recipes)
     recipe = replace(
         recipe,
@@ -60,10 +72,11 @@ def mirt_studies(
         groups=groups,
         guessing=0.2 if itemtype in ("3PL", "4PL") else 0.0,
         # These types cannot express an item that runs against the rest.
-        reversed_items=0 if itemtype in ("rsm", "grsm") else recipe.reversed_items,
+        reversed_items=0 if itemtype in ("rsm", "grsm") or extra == "lnorm" else recipe.reversed_items,
+        weights="survey" if extra == "design" and recipe.weights else recipe.weights,
     )
     invariance = draw(st.sampled_from(list(INVARIANCE))) if groups > 1 else ""
-    return recipe.for_mirt(itemtype, fitted, invariance)
+    return recipe.for_mirt(itemtype, fitted, invariance, extra)
 
 
 def rasch_studies() -> st.SearchStrategy[RaschStudy]:

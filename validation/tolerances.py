@@ -28,6 +28,7 @@ class Tolerance(Enum):
     )
     R_SEARCHES = 1e-5, 1e-5, "R integrates adaptively, or finds a root, to about this precision."
     MIRT_NULL_FIT = 1e-4, 1e-4, "mirt fits the null model behind TLI and CFI with its default TOL."
+    RANDOM_DRAWS = 6.0, 0.0, "In standard errors: chance exceeds this twice in a billion."
 
     # Layer 2: both tightly converged.
     TIGHT_LOGLIK = 1e-6, 1e-11, "The likelihood is quadratic at its peak, so it settles first."
@@ -40,6 +41,7 @@ class Tolerance(Enum):
     MIRT_LOGLIK = 2e-3, 1e-8, "mirt's default stops up to 5e-4 short of the peak, or 1e-8 of it."
     MIRT_ESTIMATES = 5e-3, 0.0, "mirt's default stops 1e-3 to 2e-3 from the optimum."
     MIRT_SE = 0.0, 1e-2, "Standard errors move by about twice as much as the estimates."
+    HISTOGRAM_LOGLIK = 5e-3, 0.0, "Per person. EM on a histogram is stopped, not converged."
     PSYCHOTOOLS_LOGLIK = 1e-4, 1e-8, "psychotools stops when a step gains under 1e-10 of it."
     PSYCHOTOOLS_ESTIMATES = 1e-3, 0.0, "The square root of that, for an error of unit curvature."
 

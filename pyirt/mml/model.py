@@ -161,6 +161,11 @@ class ItemModel(ModelDiagnostics, Displayed):
         grid, weights = self.table.histogram
         return pd.Series(weights[: grid.n].copy(), pd.Index(grid.points[: grid.n], name="theta"))
 
+    def scoring_grid(
+        self, quadpts: int | None = None, theta_lim: tuple[float, float] | None = None
+    ) -> Grid | None:
+        return chosen_grid(quadpts, theta_lim, self.compat, MIRT_SCORING_NODES)
+
     def _persons(self, data: Any, group: Any) -> Persons:
         if data is None:
             raise DataError("This model holds no responses. Pass those to be scored as data=.")
@@ -202,7 +207,7 @@ class ItemModel(ModelDiagnostics, Displayed):
         import pandas as pd
 
         check_option("method", method, METHODS)
-        grid = chosen_grid(quadpts, theta_lim, self.compat, MIRT_SCORING_NODES)
+        grid = self.scoring_grid(quadpts, theta_lim)
         persons = self._with_covariates(self._persons(data, group), covdata, method)
         n_persons, notes = persons.answers.n_persons, persons.notes
         n_draws = _count("plausible_draws", plausible_draws, n_persons) or int(
@@ -254,7 +259,7 @@ class ItemModel(ModelDiagnostics, Displayed):
             raise ModelError(
                 f"There is no estimate of {self.table.describe(self.table.inestimable)}."
             )
-        grid = chosen_grid(quadpts, theta_lim, self.compat, MIRT_SCORING_NODES)
+        grid = self.scoring_grid(quadpts, theta_lim)
         categories = list(itertools.compress(self.codebook.categories, self.codebook.kept))
         for item, codes in zip(self.table.items, categories, strict=True):
             if codes[-1] - codes[0] >= len(codes):

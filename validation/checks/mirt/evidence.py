@@ -1,5 +1,6 @@
 """The evidence on which a difference from mirt counts as known."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from validation.known import Known
 from validation.reference import Answer, UnansweredError
 from validation.tolerances import Tolerance
 
+Question = Callable[[pyirt.MirtFit], Answer]
+_PROBE, _PROBE_IN_ERRORS = 1e-3, 0.02  # steps at which to evaluate mirt's objective
+_LEVEL = 0.02  # difference between the falls on the two sides, as a share of their sum
 DEFAULTS = {
     "log-likelihood": Tolerance.MIRT_LOGLIK,
     "estimates": Tolerance.MIRT_ESTIMATES,
@@ -85,15 +89,53 @@ def _weights_by_answers(fits: Fits, topic: str, ours: Answer, theirs: Answer, no
     return tolerance.holds(ours["estimates"], given["estimates"])
 
 
+def _agrees_on_a_fine_grid(fits: Fits) -> bool:
+    return Tolerance.TIGHT_ESTIMATES.holds(fits.our_accurate["estimates"], fits.their_accurate()["estimates"])
+
+
 def _stops_beside_the_peak(fits: Fits) -> bool:
     """Started at our optimum, mirt stays, or moves to where its own likelihood is lower."""
-    if Tolerance.TIGHT_ESTIMATES.holds(
-        fits.our_accurate["estimates"], fits.their_accurate()["estimates"]
-    ):
+    if _agrees_on_a_fine_grid(fits):
         return True
     pars = fits.pars(fits.our_accurate["estimates"])
     at_ours = fits.ask("accurate, at our estimates", pars=pars, max_iter=0, **fits.fine_grid)
     return bool(at_ours["log-likelihood"] > fits.their_accurate()["log-likelihood"])
+
+
+def _bend(fits: Fits, topic: str, values: Floats, step: Floats, nodes: Nodes) -> Floats:
+    """How far mirt's own objective falls one `step` to either side of `values`."""
+    heights = [
+        fits.height(fits.ask(f"{topic}, {side}", pars=fits.pars(values + side * step), max_iter=0, **nodes))
+        for side in (-1, 0, 1)
+    ]
+    return np.array([heights[1] - heights[0], heights[1] - heights[2]])
+
+
+def _peaks_at_ours(fits: Fits) -> bool:
+    """On the line to its own estimates, mirt's objective is level and highest at ours."""
+    ours, theirs = fits.our_accurate["estimates"], fits.their_accurate()["estimates"]
+    step = (theirs - ours) * _PROBE / np.abs(theirs - ours).max()
+    falls = _bend(fits, "accurate, towards its estimates", ours, step, fits.fine_grid)
+    return bool(falls.min() > 0 and np.ptp(falls) < _LEVEL * falls.sum())
+
+
+def _fault_of_the_model(fits: Fits) -> Known | None:
+    """Models in which mirt's EM solves the wrong equations."""
+    table = fits.table
+    if (table.prior[table.free] == "expbeta").any():
+        return Known.MIRT_EXPBETA
+    if table.regression and np.ptp(table.regression.weights):
+        return Known.MIRT_REGRESSION_WEIGHTS
+    return None
+
+
+def _on_another_peak(fits: Fits, topic: str, ours: Answer, theirs: Answer, nodes: Nodes) -> bool:
+    """Ours is higher, and mirt stays there when it starts there."""
+    if not fits.table.is_probability[fits.problem.free.rows].any() or fits.height(ours) <= fits.height(theirs):
+        return False
+    pars = fits.pars(ours["estimates"])
+    again = fits.ask(f"{topic}, from our peak", pars=pars, **fits.r_tight, **nodes)
+    return Tolerance.TIGHT_ESTIMATES.holds(ours["estimates"], again["estimates"])
 
 
 def why_optima_differ(
@@ -104,7 +146,33 @@ def why_optima_differ(
     is_near = Tolerance.MIRT_ESTIMATES.holds(ours["estimates"], theirs["estimates"])
     if fits.is_noisy and is_near and _stops_beside_the_peak(fits):
         return Known.MIRT_DIFFERENCES
+    if (fault := _fault_of_the_model(fits)) and _peaks_at_ours(fits):
+        return fault
+    if fits.table.regression and not nodes and _agrees_on_a_fine_grid(fits):
+        return Known.MIRT_GRID  # its update of the coefficients assumes that nothing is cut off
+    if theirs["converged"] and _on_another_peak(fits, topic, ours, theirs, nodes):
+        return Known.MIRT_LOWER_PEAK
     return None
+
+
+def why_errors_differ_at(
+    fits: Fits, topic: str, values: Floats, ours: Answer, theirs: Answer, nodes: Nodes
+) -> Known | None:
+    """Where they differ most, our variance is the one that mirt's own objective has."""
+    table = fits.table
+    priors = set(table.prior[table.free])
+    known = Known.MIRT_REGRESSION_ERRORS if table.regression else None
+    known = known or (Known.MIRT_PRIOR_ERRORS if priors & {"lnorm", "expbeta"} else None)
+    if not known:
+        return why_errors_differ(fits, topic, {"estimates": values}, nodes)
+    fit, free = fits.at(values, se=True, compat=True, **nodes), fits.problem.free
+    errors = ours["standard errors"][free.rows]
+    worst = int(np.nan_to_num(np.abs(theirs["standard errors"][free.rows] / errors - 1), nan=np.inf).argmax())
+    # One standard error along this line costs half a unit of log-likelihood.
+    line = np.append(fit.required_covariance()[worst] / errors[worst], 0)[free.place_of_row[:-1]]
+    falls = _bend(fits, f"{topic}, along an error", values, _PROBE_IN_ERRORS * line, nodes)
+    bend = falls.sum() * fits.unit / _PROBE_IN_ERRORS**2
+    return known if Tolerance.TIGHT_SE.holds(1.0, bend) else None
 
 
 def why_errors_differ(fits: Fits, topic: str, ours: Answer, nodes: Nodes) -> Known | None:
@@ -137,6 +205,9 @@ def why_defaults_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | Non
     if fits.height(observe(fits.at(theirs["estimates"]))) > fits.height(observe(fits.default)):
         return None  # mirt has found a higher peak
     tight = fits.facing(ours, fits.their_tight())
+    if tight["converged"] and not Tolerance.MIRT_ESTIMATES.holds(fits.our_tight["estimates"], tight["estimates"]):
+        if _on_another_peak(fits, "tight", fits.our_tight, tight, {}):
+            return Known.MIRT_LOWER_PEAK
     stops_early = excess(theirs, tight) > excess(tight, accurate)
     return Known.MIRT_STOPS_EARLY if stops_early else Known.MIRT_GRID
 

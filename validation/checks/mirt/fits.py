@@ -8,12 +8,12 @@ import numpy as np
 
 import pyirt
 from pyirt.data.responses import as_responses
-from pyirt.data.variables import categorical
+from pyirt.data.variables import aligned, categorical
 from pyirt.errors import ModelError, listing
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import MOST_NODES
 from pyirt.mml.problem import MIRT_FIT_NODES
-from pyirt.numerics.arrays import Floats
+from pyirt.numerics.arrays import Floats, Ints
 from validation.reference import Answer, Reference, UnansweredError
 from validation.studies import MirtStudy
 
@@ -23,7 +23,8 @@ NOT_CONVERGED = f"mirt did not converge in {_R_CYCLES} cycles"
 # For these, mirt's steps are noise below this size, and a smaller tolerance only costs time.
 _NOISY_TYPES, _NOISY_TOL = {"gpcmIRT", "rsm"}, 1e-6
 _MOST_SCORED = 100  # persons, evenly spread over the rows
-_SET_BY_THE_CHECK = ("se", "compat", "quadpts", "theta_lim", "tol", "max_iter")
+_DESIGN = ("cluster", "strata")
+_SET_BY_THE_CHECK = ("se", "se_type", "compat", "quadpts", "theta_lim", "tol", "max_iter")
 
 Nodes = dict[str, Any]  # quadpts and theta_lim; empty for mirt's own grid
 
@@ -33,11 +34,30 @@ def _unit(fit: pyirt.MirtFit) -> float:
     return max(float(fit.problem.sample.weights.mean()), 1.0)
 
 
+def places_of(fit: pyirt.MirtFit, most: int) -> Ints:
+    """Evenly spread over the sample."""
+    return np.unique(np.linspace(0, fit.problem.sample.persons.size - 1, most).astype(int))
+
+
+def _as_new(fit: pyirt.MirtFit, rows: Ints) -> dict[str, Any]:
+    problem = fit.problem
+    persons: dict[str, Any] = {"data": problem.responses.to_frame(rows)}
+    if problem.group_of is not None:
+        persons["group"] = categorical(problem.group_of[rows], fit.table.groups)
+    if fit.table.regression:
+        covdata = aligned(problem.given["covdata"], problem.responses.persons, "covdata", 2)
+        persons["covdata"] = covdata.iloc[rows].set_axis(persons["data"].index)
+    return persons
+
+
+def new_persons(fit: pyirt.MirtFit, most: int) -> dict[str, Any]:
+    """The arguments of `fscores` for a few of the sample."""
+    return _as_new(fit, fit.problem.sample.persons[places_of(fit, most)])
+
+
 def observe(fit: pyirt.MirtFit, **nodes: Any) -> Answer:
     problem, unit = fit.problem, _unit(fit)
     rows = np.unique(np.linspace(0, problem.responses.shape[0] - 1, _MOST_SCORED).astype(int))
-    if problem.group_of is not None:
-        nodes = nodes | {"group": categorical(problem.group_of[rows], fit.table.groups)}
     forms = [False] if "grsm" in problem.itemtypes else [False, True]
     tables = [fit.coef(irt_pars).sort_index(axis="columns").to_numpy() for irt_pars in forms]
     answer = {
@@ -46,7 +66,7 @@ def observe(fit: pyirt.MirtFit, **nodes: Any) -> Answer:
         "AIC and BIC": np.array([fit.aic, fit.bic]) / unit,
         "estimates": fit.table.value,
         "coefficients": np.hstack(tables),
-        "EAP scores": fit.fscores(data=problem.responses.to_frame(rows), **nodes).to_numpy(),
+        "EAP scores": fit.fscores(**_as_new(fit, rows), **nodes).to_numpy(),
         "converged": fit.converged,
     }
     if fit.covariance is not None:
@@ -64,10 +84,14 @@ class Fits:
     def __init__(self, study: MirtStudy, reference: Reference) -> None:
         if fixed_here := [name for name in _SET_BY_THE_CHECK if study.options.get(name)]:
             raise ModelError(f"A check sets {listing(fixed_here)} itself. Leave it out of options.")
-        self._data, self._options = as_responses(study.data), study.options
+        self._data, self._options = as_responses(study.data), dict(study.options)
+        given = {name: self._options.pop(name, None) for name in _DESIGN}
+        self.design = {name: values for name, values in given.items() if values is not None}
+        self._their_model: pyirt.MirtFit | None = None
         self.reference = reference
         self.default = self.fit(pyirt)
         self.problem, self.table = self.default.problem, self.default.table
+        self.unit = _unit(self.default)
         self.is_noisy = bool(_NOISY_TYPES.intersection(self.problem.itemtypes))
         self.r_tight = {"tol": _NOISY_TOL if self.is_noisy else TIGHT_TOL, "max_iter": _R_CYCLES}
 
@@ -88,16 +112,35 @@ class Fits:
         return self.reference.ask(topic, lambda r: observe(self.fit(r, **options), **nodes))
 
     @functools.cached_property
+    def ours_at_their_estimates(self) -> pyirt.MirtFit:
+        return self.at(self.ask("defaults")["estimates"], compat=True)
+
+    def theirs_at_their_estimates(self, r: pyirt.Backend) -> pyirt.MirtFit:
+        if self._their_model is None:
+            pars = self.pars(self.ask("defaults")["estimates"])
+            self._their_model = self.fit(r, pars=pars, max_iter=0)
+        return self._their_model
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether this mirt computes them. For a regression they are checked apart."""
+        return not self.table.regression
+
+    @functools.cached_property
+    def our_tight(self) -> Answer:
+        return observe(finite(self.fit(pyirt, compat=True, se=self.has_errors, tol=TIGHT_TOL)))
+
+    @functools.cached_property
     def our_accurate(self) -> Answer:
         # mirt has no counterpart to the default standard errors under survey weights.
-        return observe(finite(self.fit(pyirt, se=not self.problem.is_survey, tol=TIGHT_TOL)))
+        return observe(finite(self.fit(pyirt, se=self.has_errors and not self.problem.is_survey, tol=TIGHT_TOL)))
 
     def their_tight(self) -> Answer:
-        return self.ask("tight", se=True, **self.r_tight)
+        return self.ask("tight", se=self.has_errors, **self.r_tight)
 
     def their_accurate(self) -> Answer:
         """Started at our optimum, because EM on so fine a grid is slow. It must stay there."""
-        pars, se = self.pars(self.our_accurate["estimates"]), not self.problem.is_survey
+        pars, se = self.pars(self.our_accurate["estimates"]), "standard errors" in self.our_accurate
         return self.ask("accurate", pars=pars, se=se, **self.r_tight, **self.fine_grid)
 
     @functools.cached_property
@@ -105,6 +148,8 @@ class Fits:
         """Far wider than the ability distributions, and far finer than any posterior."""
         table = self.table
         means, variances = table.value[table.latent_rows].T
+        if table.regression:
+            means = np.abs(means + table.regression.matrix @ table.value[table.beta_rows]).max(keepdims=True)
         # mirt's variance can differ from ours, so a small one gets room to grow.
         reach = float((9 * np.sqrt(variances + 0.02) + np.abs(means)).max())
         theta = np.linspace(-reach, reach, 101)[None]
@@ -120,7 +165,7 @@ class Fits:
         """What a fit maximises: the log-likelihood and the log prior."""
         free = FreeParameters(self.table.with_values(answer["estimates"]))
         return float(
-            answer["log-likelihood"] + free.priors.at(free.start).log.sum() / _unit(self.default)
+            answer["log-likelihood"] + free.priors.at(free.start).log.sum() / self.unit
         )
 
     def facing(self, ours: Answer, theirs: Answer) -> Answer:
@@ -129,5 +174,5 @@ class Fits:
         if ours["estimates"][rows] @ theirs["estimates"][rows] >= 0:
             return theirs
         estimates = theirs["estimates"].copy()
-        estimates[rows] *= -1
+        estimates[np.append(rows, self.table.beta_rows)] *= -1
         return theirs | {"estimates": estimates, "EAP scores": theirs["EAP scores"] * (-1, 1)}

@@ -15,6 +15,9 @@ from validation.checks.mirt.fits import (
     finite,
     observe,
 )
+from validation.checks.mirt.derived import check_derived
+from validation.checks.mirt.histograms import check_histogram
+from validation.checks.mirt.inference import check_inference
 from validation.checks.mirt.scores import check_scores
 from validation.judge import Judge
 from validation.reference import Answer, UnansweredError
@@ -33,12 +36,20 @@ class MirtCheck:
 
     def run(self) -> None:
         fits, judge = self._fits, self._judge
+        if fits.problem.estimates_histogram:
+            check_histogram(fits, judge)
+            return
         with judge.layer(1):
             self._check_the_same_parameters()
         with judge.layer(1, "diagnostics"):
             DiagnosticsCheck(fits, fits.ask("defaults")["estimates"], judge).run()
+        with judge.layer(1, "derived"):
+            check_derived(fits, judge)
         if fits.problem.max_iter == 0:
             return
+        if fits.has_errors or fits.reference.label != "mirt 1.41":
+            with judge.layer(1, "inference"):
+                check_inference(fits, judge)
         with judge.layer(2, "mirt's grid"):
             self._check_on_mirts_grid()
         with judge.layer(2, "accurate grid"):
@@ -54,17 +65,17 @@ class MirtCheck:
 
     def _check_the_same_parameters(self) -> None:
         theirs = self._fits.ask("defaults")
-        fit = self._fits.at(theirs["estimates"], compat=True)
+        fit = self._fits.ours_at_their_estimates
         ours = observe(fit)
         self._judge.compare_all(ours, theirs, _FROM_PARAMETERS)
         for quantity in _FROM_PROBABILITIES:
             gap = Tolerance.ARITHMETIC.worst(ours[quantity], theirs[quantity])
             self._judge.decide(quantity, gap, partial(evidence.lost_digits, fit, gap[0]))
-        check_scores(self._fits, theirs["estimates"], self._judge)
+        check_scores(self._fits, self._judge)
 
     def _check_on_mirts_grid(self) -> None:
         fits = self._fits
-        ours = observe(finite(fits.fit(pyirt, compat=True, se=True, tol=TIGHT_TOL)))
+        ours = fits.our_tight
         theirs = fits.facing(ours, fits.their_tight())
         # From mirt's positive start, a gpcmIRT slope cannot cross 0: b passes through infinity.
         is_stuck = fits.is_noisy and ours["estimates"][fits.table.item_rows[:, 0]].min() < 0
@@ -72,7 +83,7 @@ class MirtCheck:
             # EM is still on its way, and on this grid its log-likelihood need not rise on the way.
             # See whether it stays at the point that we say it is bound for.
             pars = fits.pars(ours["estimates"])
-            theirs = fits.ask("tight, from our optimum", pars=pars, se=True, **fits.r_tight)
+            theirs = fits.ask("tight, from our optimum", pars=pars, se=fits.has_errors, **fits.r_tight)
         self._compare_optima("tight", ours, theirs, {})
 
     def _compare_optima(self, topic: str, ours: Answer, theirs: Answer, nodes: Nodes) -> None:
@@ -96,7 +107,7 @@ class MirtCheck:
         judge.compare("log-likelihood", *loglik, Tolerance.TIGHT_LOGLIK, note=note)
         judge.decide("estimates", gap, None, note)
         if "standard errors" in ours:
-            explain = partial(evidence.why_errors_differ, fits, topic, ours, nodes)
+            explain = partial(evidence.why_errors_differ_at, fits, topic, ours["estimates"], ours, theirs, nodes)
             judge.compare_all(ours, theirs, {"standard errors": Tolerance.TIGHT_SE}, explain)
 
     def _is_flat(self, ours: Answer, theirs: Answer) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pyirt
 from pyirt.data.variables import categorical
 from pyirt.numerics.arrays import Floats, Ints
-from validation.checks.mirt.fits import Fits
+from validation.checks.mirt.fits import Fits, new_persons, places_of
 from validation.judge import Judge
 from validation.known import Known
 from validation.reference import Answer
@@ -20,17 +20,9 @@ _FAR = 40.0  # stands in for an infinite score
 _STEP = 1e-3
 
 
-def _places(fit: pyirt.MirtFit) -> Ints:
-    """In the sample."""
-    return np.unique(np.linspace(0, fit.problem.sample.persons.size - 1, _MOST_SCORED).astype(int))
-
-
 def _scores(fit: pyirt.MirtFit) -> Answer:
-    problem, rows = fit.problem, fit.problem.sample.persons[_places(fit)]
-    new: dict[str, Any] = {"data": problem.responses.to_frame(rows)}
-    if problem.group_of is not None:
-        new["group"] = categorical(problem.group_of[rows], fit.table.groups)
-    return {method: fit.fscores(method, **new).to_numpy() for method in _METHODS}
+    persons = new_persons(fit, _MOST_SCORED)
+    return {method: fit.fscores(method, **persons).to_numpy() for method in _METHODS}
 
 
 def _objective(fit: pyirt.MirtFit, method: str, place: int, theta: Floats) -> Floats:
@@ -43,6 +35,8 @@ def _objective(fit: pyirt.MirtFit, method: str, place: int, theta: Floats) -> Fl
     probabilities, scores = table.bank.curves(table.value[table.item_rows], theta[None])
     heights: Floats = np.log(probabilities[slots, answers.codes] + 1e-300).sum(axis=0)
     mean, variance = table.value[table.latent_rows[group]]
+    if table.regression:
+        mean += table.regression.matrix[place] @ table.value[table.beta_rows]
     if method == "MAP":
         heights -= (theta - mean) ** 2 / (2 * variance)
     if method == "WLE":
@@ -54,7 +48,7 @@ def _why_scores_differ(
     fit: pyirt.MirtFit, method: str, ours: Floats, theirs: Floats
 ) -> Known | None:
     """Wherever they differ, ours is the higher point and, if finite, has the right curvature."""
-    for place, own, other in zip(_places(fit), ours, theirs, strict=True):
+    for place, own, other in zip(places_of(fit, _MOST_SCORED), ours, theirs, strict=True):
         if Tolerance.R_ITERATES.holds(own[0], other[0]) and Tolerance.TIGHT_SE.holds(
             own[1], other[1]
         ):
@@ -69,12 +63,10 @@ def _why_scores_differ(
     return Known.MIRT_SCORE_SEARCH
 
 
-def check_scores(fits: Fits, values: Floats, judge: Judge) -> None:
-    fit = fits.at(values, compat=True)
+def check_scores(fits: Fits, judge: Judge) -> None:
+    fit = fits.ours_at_their_estimates
     ours = _scores(fit)
-    theirs = fits.reference.ask(
-        "scores", lambda r: _scores(fits.fit(r, pars=fits.pars(values), max_iter=0))
-    )
+    theirs = fits.reference.ask("scores", lambda r: _scores(fits.theirs_at_their_estimates(r)))
     for method in _METHODS:
         own, other = ours[method], theirs[method]
         explain = partial(_why_scores_differ, fit, method, own, other)

@@ -1,0 +1,69 @@
+"""Scores by sum, plausible values, simulated data and `from_coef`, at the same parameters."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import pyirt
+from validation.checks.mirt.fits import Fits, new_persons
+from validation.judge import Judge
+from validation.reference import Answer
+from validation.tolerances import Tolerance
+
+_PERSONS, _DRAWS, _SIMULATED = 4, 400, 2000
+_ABILITY = 0.3
+
+
+def _by_sum(fit: pyirt.MirtFit, persons: dict[str, Any]) -> Answer:
+    # The table is asked of the calculator, because the model's own refuses codes with gaps.
+    tables = [fit.calculator.sum_scores(g, fit.scoring_grid()) for g in range(len(fit.table.groups))]
+    return {"EAPsum scores": fit.fscores("EAPsum", **persons).to_numpy(), "sum table": np.vstack(tables)}
+
+
+def _drawn(fit: pyirt.MirtFit, persons: dict[str, Any]) -> Answer:
+    draws = fit.fscores(**persons, plausible_draws=_DRAWS, seed=0).to_numpy()
+    group = fit.table.groups[-1] if len(fit.table.groups) > 1 else None
+    simulated = fit.simulate(theta=np.full(_SIMULATED, _ABILITY), group=group, seed=0).to_numpy()
+    codes = simulated.min() + np.arange(fit.table.bank.n_categories)
+    return {
+        "means": draws.mean(axis=1),
+        "SDs": draws.std(axis=1, ddof=1),
+        "shares": (simulated[..., None] == codes).mean(axis=0),
+    }
+
+
+def _published(backend: pyirt.Backend, fit: pyirt.MirtFit, persons: dict[str, Any]) -> Answer:
+    """The fit's last group, from its difficulties. Categories count from 0 there."""
+    table, (mean, variance) = fit.table, fit.table.value[fit.table.latent_rows[-1]]
+    coef = fit.coef(irt_pars=True).tail(fit.codebook.kept.size)[fit.codebook.kept]
+    model = backend.from_coef(coef, fit.itemtypes, mean=mean, variance=variance, compat=True)
+    codes = fit.problem.sample.answers.of_persons(np.arange(len(persons["data"]))).to_matrix()
+    assert len(table.items) == codes.shape[1]
+    return {"from_coef": model.fscores(data=codes).to_numpy()}
+
+
+def check_derived(fits: Fits, judge: Judge) -> None:
+    fit = fits.ours_at_their_estimates
+    persons = new_persons(fit, _PERSONS)
+
+    def ask(topic: str, question: Any) -> Answer:
+        return fits.reference.ask(topic, lambda r: question(fits.theirs_at_their_estimates(r), persons))
+
+    if not fit.table.regression:
+        theirs, ours = ask("sums", _by_sum), _by_sum(fit, persons)
+        judge.compare_all(ours, theirs, dict.fromkeys(ours, Tolerance.RATIOS))
+        theirs = fits.reference.ask("from_coef", lambda r: _published(r, fit, persons))
+        judge.compare_all(_published(pyirt, fit, persons), theirs, {"from_coef": Tolerance.RATIOS})
+
+    # Both sides draw at random, so differences are taken in their standard errors.
+    ours, theirs = _drawn(fit, persons), ask("draws", _drawn)
+    errors = fit.fscores(**persons)["SE_F1"].to_numpy() * np.sqrt(2 / _DRAWS)
+    shares = (ours["shares"] + theirs["shares"]) / 2
+    spreads = np.sqrt(2 * (shares * (1 - shares) + 1 / _SIMULATED) / _SIMULATED)
+    for quantity, name, unit in (
+        ("plausible values' means", "means", errors),
+        ("plausible values' SDs", "SDs", errors / np.sqrt(2)),
+        ("simulated shares", "shares", spreads),
+    ):
+        judge.compare(quantity, ours[name] / unit, theirs[name] / unit, Tolerance.RANDOM_DRAWS)

@@ -1,0 +1,74 @@
+"""Other kinds of standard error, intervals and Wald tests, at the same parameters."""
+
+from functools import partial
+
+import numpy as np
+
+import pyirt
+from pyirt.mml.free import FreeParameters
+from validation.checks.mirt import evidence
+from validation.checks.mirt.fits import Fits
+from validation.judge import Judge
+from validation.known import Known
+from validation.reference import Answer
+from validation.tolerances import Tolerance
+
+
+def _errors(fit: pyirt.MirtFit) -> Answer:
+    return {"standard errors": fit.parameters["se"].to_numpy()}
+
+
+def _tests(fit: pyirt.MirtFit) -> Answer:
+    """Limits are given as distances from the estimate, which scale with its standard error."""
+    answer = _errors(fit)
+    for name, irt_pars in {"intervals": False, "intervals of difficulties": True}.items():
+        if not (irt_pars and "grsm" in fit.itemtypes):
+            table = fit.confint(0.9, irt_pars).dropna().sort_index(key=lambda level: level.map(str))
+            answer[name] = table.iloc[:, 2:].sub(table["estimate"], axis=0).to_numpy()
+            answer[f"{name}, first steps"] = table.index.get_level_values("name") == "b1"
+    rows = FreeParameters(fit.table).rows
+    places = np.flatnonzero(~fit.table.is_probability[rows] & np.isfinite(answer["standard errors"][rows]))
+    if places.size > 2:
+        weights = np.zeros((2, rows.size))
+        weights[0, places[0]], weights[1, places[1]], weights[1, places[-1]] = 1, 1, -1
+        answer["Wald statistic"] = fit.wald(weights, weights @ fit.table.value[rows] + [0.3, -0.2])["W"]
+    return answer
+
+
+def _why_difficulties_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | None:
+    """Only b1 differs, while the covariance that it follows from agrees."""
+    name = "intervals of difficulties"
+    others = np.asarray(ours[f"{name}, first steps"]) == 0
+    is_narrow = (
+        fits.reference.label != "mirt 1.41"
+        and bool({"gpcm", "Rasch"}.intersection(fits.problem.itemtypes))
+        and np.shape(ours[name]) == np.shape(theirs[name])
+        and Tolerance.TIGHT_SE.holds(ours[name][others], theirs[name][others])
+    )
+    return Known.MIRT_FIRST_STEP if is_narrow else None
+
+
+def check_inference(fits: Fits, judge: Judge) -> None:
+    """At our optimum on mirt's grid, where the information is positive definite."""
+    values, problem = fits.our_tight["estimates"], fits.problem
+    options = {"pars": fits.pars(values), "max_iter": 0, "compat": True}
+
+    def both(topic: str, question: evidence.Question, **more: object) -> tuple[Answer, Answer]:
+        theirs = fits.reference.ask(topic, lambda r: question(fits.fit(r, **options, **more)))
+        return question(fits.fit(pyirt, **options, **more)), theirs
+
+    if fits.design:
+        ours, theirs = both("design", _errors, **fits.design)
+        judge.compare("design-based errors", *(s["standard errors"] for s in (ours, theirs)), Tolerance.TIGHT_SE)
+    ours, theirs = both("tests", _tests, se=True)
+    explain = partial(evidence.why_errors_differ_at, fits, "tests", values, ours, theirs, {})
+    if not judge.compare("errors", ours["standard errors"], theirs["standard errors"], Tolerance.TIGHT_SE, explain):
+        return  # the rest follows from these
+    for name in ("intervals", "intervals of difficulties", "Wald statistic"):
+        if name in ours:
+            why = partial(_why_difficulties_differ, fits, ours, theirs) if "diff" in name else None
+            judge.compare(name, ours[name], theirs[name], Tolerance.TIGHT_SE, why)
+    if not problem.table.regression and not problem.free.priors:
+        kind = ("crossprod", "sandwich")[problem.sample.answers.codes.sum() % 2]  # one saves time
+        ours, theirs = both(kind, _errors, se_type=kind)
+        judge.compare(f"{kind} errors", *(s["standard errors"] for s in (ours, theirs)), Tolerance.TIGHT_SE)
