@@ -8,8 +8,8 @@ if TYPE_CHECKING:
 
     from pyirt.cml.andersen import AndersenTest
     from pyirt.cml.result import RaschFit
-    from pyirt.mml.model import ItemModel
     from pyirt.diagnostics.classical import ItemStats
+    from pyirt.mml.model import ItemModel
     from pyirt.mml.problem import MirtOptions
     from pyirt.mml.result import MirtFit
     from pyirt.norming.result import Norms

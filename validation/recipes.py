@@ -68,7 +68,10 @@ def _extra_options(extra: str, data: pd.DataFrame, random: Random) -> dict[str, 
         people = pd.DataFrame({"kind": np.array(list("abc"))[np.arange(n) % 3]})
         # Related to ability, though only weakly to any one item.
         level = data.mean(axis=1).rank(pct=True).fillna(0.5)
-        return {"covdata": people.assign(x=level + random.standard_normal(n)), "formula": "~ x + kind"}
+        return {
+            "covdata": people.assign(x=level + random.standard_normal(n)),
+            "formula": "~ x + kind",
+        }
     if extra == "design":
         return {"strata": np.arange(n) % 3, "cluster": random.randint(0, 8, n)}
     return {"dentype": "empiricalhist"} if extra == "histogram" else {}
@@ -160,7 +163,9 @@ class ItemRecipe:
                 weights[planted] = 1
         return pd.DataFrame(codes).add_prefix("item "), weights, random
 
-    def for_mirt(self, itemtype: str, fitted: bool = True, invariance: str = "", extra: str = "") -> MirtStudy:
+    def for_mirt(
+        self, itemtype: str, fitted: bool = True, invariance: str = "", extra: str = ""
+    ) -> MirtStudy:
         """If not `fitted`, the model is evaluated at parameters drawn at random.
 
         `itemtype` may be "mixed". `invariance` is a key of `INVARIANCE`, and `extra`, for one

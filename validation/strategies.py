@@ -51,6 +51,7 @@ def mirt_studies(
     fitted: bool = True,
     itemtypes: tuple[str, ...] = ITEMTYPES,
     one_group: bool = False,
+    extras: bool = True,
 ) -> MirtStudy:
     """Models that are only evaluated need no finite optimum, so their data range more widely."""
     itemtype = draw(st.sampled_from(itemtypes))
@@ -58,7 +59,7 @@ def mirt_studies(
     groups = 1 if one_group or itemtype == "grsm" else draw(st.sampled_from([1, 1, 2, 3]))
     is_binary = itemtype in ("2PL", "3PL", "4PL")
     categories = 2 if is_binary else draw(st.integers(2 if itemtype == "Rasch" else 3, 5))
-    extra = draw(st.sampled_from(_extras(itemtype, fitted))) if groups == 1 else ""
+    extra = draw(st.sampled_from(_extras(itemtype, fitted))) if extras and groups == 1 else ""
     if not fitted:
         recipes = item_recipes(persons=(20, 300), items=(4, 80 if categories == 2 else 20))
     else:
@@ -72,7 +73,9 @@ def mirt_studies(
         groups=groups,
         guessing=0.2 if itemtype in ("3PL", "4PL") else 0.0,
         # These types cannot express an item that runs against the rest.
-        reversed_items=0 if itemtype in ("rsm", "grsm") or extra == "lnorm" else recipe.reversed_items,
+        reversed_items=0
+        if itemtype in ("rsm", "grsm") or extra == "lnorm"
+        else recipe.reversed_items,
         weights="survey" if extra == "design" and recipe.weights else recipe.weights,
     )
     invariance = draw(st.sampled_from(list(INVARIANCE))) if groups > 1 else ""

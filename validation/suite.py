@@ -46,10 +46,14 @@ def built_in_studies() -> list[Study]:
         "graded, 2 groups, anchors": ItemRecipe(700, 6, categories=3, groups=2).for_mirt(
             "graded", True, "anchors"
         ),
-        "gpcm, latent regression": ItemRecipe(400, 6, categories=3).for_mirt("gpcm", extra="regression"),
+        "gpcm, latent regression": ItemRecipe(400, 6, categories=3).for_mirt(
+            "gpcm", extra="regression"
+        ),
         "2PL, histogram": ItemRecipe(600, 10, skew=0.6).for_mirt("2PL", extra="histogram"),
         "2PL, clusters and strata": awkward.for_mirt("2PL", extra="design"),
-        "graded, fixed items": ItemRecipe(400, 6, categories=3).for_mirt("graded", extra="fixed items"),
+        "graded, fixed items": ItemRecipe(400, 6, categories=3).for_mirt(
+            "graded", extra="fixed items"
+        ),
         "missing, weighted": awkward.for_rasch("mean"),
         "booklets, counts, 3 groups": booklets.for_rasch(3),
         "blank rows, constant item": blanks.for_rasch("median"),

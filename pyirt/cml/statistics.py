@@ -1,11 +1,11 @@
 """The sufficient statistics of conditional likelihood, and whether they admit an estimate."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
 from pyirt.data.answers import Answers
+from pyirt.data.booklets import booklets
 from pyirt.data.sample import Sample
 from pyirt.errors import ModelError, listing
 from pyirt.numerics.arrays import Bools, Floats, Ints
@@ -26,13 +26,10 @@ class Statistics:
 
 def _booklets(answers: Answers) -> tuple[Ints, Answers]:
     """Each person's booklet, and the answers of one person from each."""
-    if answers.codes.size == answers.n_persons * answers.n_items:
-        booklet_of = np.zeros(answers.n_persons, np.int64)
-        return booklet_of, answers.of_persons(booklet_of[:1])
-    items, numbers = answers.items.tobytes(), dict[bytes, int]()
-    spans = itertools.pairwise((answers.offsets * np.uint64(answers.items.itemsize)).tolist())
-    booklet_of = np.array([numbers.setdefault(items[a:b], len(numbers)) for a, b in spans])
-    return booklet_of, answers.of_persons(np.unique(booklet_of, return_index=True)[1])
+    order, edges = booklets(answers)
+    booklet_of = np.empty(order.size, np.int64)
+    booklet_of[order] = np.arange(edges.size - 1).repeat(np.diff(edges))
+    return booklet_of, answers.of_persons(order[edges[:-1]])
 
 
 def sufficient_statistics(sample: Sample) -> Statistics:
@@ -40,16 +37,16 @@ def sufficient_statistics(sample: Sample) -> Statistics:
     top = n_categories - 1 - (sample.tally[:, ::-1] > 0).argmax(axis=1)
     points = np.broadcast_to(np.arange(n_categories, dtype=float), (n_items, n_categories))
     scores = answers.sum_by_person(points).astype(np.int64)
-    booklet_of, booklets = _booklets(answers)
-    highest = booklets.sum_by_person(np.broadcast_to(top[:, None], points.shape)).astype(np.int64)
+    booklet_of, forms = _booklets(answers)
+    highest = forms.sum_by_person(np.broadcast_to(top[:, None], points.shape)).astype(np.int64)
     weights = sample.weights * ((scores > 0) & (scores < highest[booklet_of]))
     score_offsets = np.concatenate([[0], np.cumsum(highest + 1)])
     score_weights = np.bincount(score_offsets[booklet_of] + scores, weights, score_offsets[-1])
     return Statistics(
         totals=answers.tally(n_categories, weights),
         top=top,
-        item_offsets=booklets.offsets.astype(np.int64),
-        booklet_items=booklets.items.astype(np.int64),
+        item_offsets=forms.offsets.astype(np.int64),
+        booklet_items=forms.items.astype(np.int64),
         score_offsets=score_offsets,
         score_weights=score_weights.astype(float, copy=False),
     )

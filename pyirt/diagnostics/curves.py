@@ -9,9 +9,8 @@ import numpy as np
 
 from pyirt.data.answers import Answers
 from pyirt.items.family import Curves, Family, ItemBank
-from pyirt.mml.grid import MIRT_LIMITS, MOST_NODES, Grid
+from pyirt.mml.grid import MIRT_FIT_NODES, MIRT_LIMITS, MOST_NODES, Grid
 from pyirt.mml.population import Population, population
-from pyirt.mml.problem import MIRT_FIT_NODES
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.numerics.lanes import padded

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyirt.data.booklets import booklets
 from pyirt.diagnostics import chi_square
-from pyirt.diagnostics.cohorts import Cohort, booklets
+from pyirt.diagnostics.cohorts import Cohort
 from pyirt.diagnostics.curves import GroupItems
 from pyirt.diagnostics.pairs import implied_correlations, pair_sums
 from pyirt.errors import ModelError
@@ -74,7 +75,7 @@ class Moments:
         """What turns the covariance of one person's moments into that of their means."""
         if cohort.is_complete:
             return np.asarray(1 / self.sizes[0])
-        order, edges = booklets(cohort)
+        order, edges = booklets(cohort.answers)
         if edges.size * self.sizes.size**2 > _MOST_WORK:
             raise ModelError(
                 f"{self.sizes.size:,} moments in {edges.size - 1:,} sets of answered items are too "
@@ -181,7 +182,8 @@ def _latent_derivatives(
 ) -> dict[int, Floats]:
     """By central differences, which need nothing but the distribution's nodes and weights."""
     others = np.delete(free.latent_places, group, axis=0)
-    elsewhere = np.setdiff1d(others, free.latent_places[group])
+    # The moments do not see covariates, so they are not what determines a regression.
+    elsewhere = np.append(np.setdiff1d(others, free.latent_places[group]), free.beta_places)
     derivatives = {}
     for place in np.setdiff1d(np.arange(free.n), np.append(free.item_places, elsewhere)).tolist():
         sides = []

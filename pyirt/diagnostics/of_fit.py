@@ -13,7 +13,7 @@ from pyirt.errors import DataError, ModelError, check_option
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.problem import Problem
 from pyirt.numerics.arrays import Floats
-from pyirt.scoring.matching import Persons
+from pyirt.scoring.matching import Examinees
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +23,7 @@ _SURVEY = (
     "Survey weights are scaled to the effective sample size N. The statistics describe the "
     "weighted fit, but have no known distribution, so p, z and intervals are left out."
 )
+_CLUSTERS = "These tests assume a simple random sample, so p, z and intervals are left out."
 _MISSING = (
     "Each person counts on the items answered. That is valid if which items those are depends "
     "neither on ability nor on the answers, so not for adaptive tests."
@@ -39,7 +40,7 @@ class FitDiagnostics(ModelDiagnostics):
     if TYPE_CHECKING:
 
         def fscores(self, method: str = "EAP") -> "pd.DataFrame": ...
-        def _persons(self, data: Any, group: Any) -> Persons: ...
+        def _persons(self, data: Any, group: Any) -> Examinees: ...
 
     def _cohorts(self, na_rm: bool = False) -> list[Cohort]:
         cohorts = list(cohorts_of(self.problem))
@@ -66,9 +67,12 @@ class FitDiagnostics(ModelDiagnostics):
         has_failed = self.problem.estimates and not self.converged
         return ["The fit has not converged."] if has_failed else []
 
+    def _design_notes(self) -> list[str]:
+        return [_SURVEY] if self.problem.is_survey else [_CLUSTERS] * self.problem.is_complex
+
     def _without_inference(self, columns: Mapping[str, Floats]) -> dict[str, Floats]:
         def is_void(name: str) -> bool:
-            return self.problem.is_survey and name.partition(".")[0] in ("p", "z", "interval")
+            return self.problem.is_complex and name.partition(".")[0] in ("p", "z", "interval")
 
         return {name: part * np.nan if is_void(name) else part for name, part in columns.items()}
 
@@ -109,7 +113,7 @@ class FitDiagnostics(ModelDiagnostics):
             check_option("fit_stats", name, ("S_X2", "infit"))
         calculator, cohorts = self.calculator, self._cohorts(na_rm)
         columns: dict[str, Floats] = {}
-        notes = self._notes() + [_SURVEY] * self.problem.is_survey
+        notes = self._notes() + self._design_notes()
         sizes = np.concatenate([cohort.item_sizes for cohort in cohorts])
         if "infit" in names:
             method = method or ("EAP" if calculator.follows_mirt else None)
@@ -145,7 +149,7 @@ class FitDiagnostics(ModelDiagnostics):
         theta = scores["F1"].to_numpy()
         names = "outfit", "z.outfit", "infit", "z.infit", "Zh"
         values = np.full((theta.size, len(names)), np.nan)
-        for group, rows, answers in persons.by_group(len(self.table.groups)):
+        for rows, (group, answers, _) in persons.by_group(len(self.table.groups)):
             cohort = Cohort(group, rows, answers, np.ones(rows.size), False)
             cohort = cohort.where(np.isfinite(theta[rows]))
             if cohort.rows.size:
@@ -180,7 +184,7 @@ class FitDiagnostics(ModelDiagnostics):
             for label, value in zip(labels.get(name, [name]), values, strict=True)
         }
         row["N"] = sum(cohort.weights.sum() for cohort in cohorts)
-        notes = self._notes() + [_SURVEY] * self.problem.is_survey
+        notes = self._notes() + self._design_notes()
         notes += [_MISSING for cohort in cohorts if not cohort.is_complete]
         notes += self._convention(
             self._has_latent(),

@@ -6,7 +6,8 @@ score plus the one expected on the other items, so with complete data a row is a
 
 import numpy as np
 
-from pyirt.diagnostics.cohorts import Cohort, booklets
+from pyirt.data.booklets import booklets
+from pyirt.diagnostics.cohorts import Cohort
 from pyirt.diagnostics.curves import GroupItems, expected_scores
 from pyirt.errors import ModelError
 from pyirt.mml.population import Population
@@ -14,29 +15,11 @@ from pyirt.numerics.arrays import Floats, Ints, aligned_empty
 from pyirt.numerics.compiled import inlined, kernel
 from pyirt.numerics.lanes import WIDTH, load, splat, store, total
 from pyirt.numerics.threads import run_blocks, split
+from pyirt.scoring.sums import HEADROOM, add_item
 
 HIGHEST_SUM_SCORE = 3000
 _MOST_WORK, _WORK_PER_BLOCK = 5e11, 2e7
-_HEADROOM = 2.0**900  # only ratios are needed, so probabilities use the whole range of a double
 _SMALLEST_CELL = 1.0
-
-
-@inlined
-def _add_item(
-    space: Floats, start: int, low: int, high: int, curves: Floats, first: int, size: int
-) -> None:
-    """One step of Lord and Wingersky's recursion, in place, for the scores `low` to `high`."""
-    n_nodes = curves.shape[2]
-    wrong, right = load(curves, first), load(curves, first + n_nodes)
-    for score in range(high, low - 1, -1):
-        place = start + score * WIDTH
-        result = load(space, place) * wrong
-        if score:
-            result = result + load(space, place - WIDTH) * right
-        for category in range(2, min(size, score + 1)):
-            chance = load(curves, first + category * n_nodes)
-            result = result + load(space, place - category * WIDTH) * chance
-        store(space, place, result)
 
 
 @kernel
@@ -86,7 +69,7 @@ def _joint(
                         store(space, start + score * WIDTH, splat(0.0))
                     top += sizes[item] - 1
                     low, first = max(lowest - whole + top, 0), item * n_categories * n_nodes + lane
-                    _add_item(space, start, low, min(top, highest), curves, first, sizes[item])
+                    add_item(space, start, low, min(top, highest), curves, first, sizes[item])
                 reached[level] = top
             item = np.int64(booklet[place])
             for category in range(sizes[item]):
@@ -172,7 +155,7 @@ def score_tables(items: GroupItems, ability: Population, cohort: Cohort) -> Floa
         tops = cohort.answers.sum_by_person(np.outer(sizes - 1, np.ones(n_categories)))
     top, longest = int(tops.max()), int(cohort.answers.counts.max())
 
-    order, edges = booklets(cohort)
+    order, edges = booklets(cohort.answers)
     inner = ((scores > 0) & (scores < tops) & (cohort.answers.counts > 1))[order]
     order, edges = order[inner], np.unique(np.append(0, np.cumsum(inner))[edges])
     work = 2.0 * (tops[order[edges[:-1]]] ** 2).sum() * ability.theta.size
@@ -185,7 +168,7 @@ def score_tables(items: GroupItems, ability: Population, cohort: Cohort) -> Floa
     curves = items.probabilities(ability.theta, np.arange(sizes.size))
     means = expected_scores(curves) * seen[:, None]
     means = np.vstack([means, means.sum(axis=0)])
-    prior, rows_per_point = ability.weights * _HEADROOM, top / float((sizes - 1) @ seen)
+    prior, rows_per_point = ability.weights * HEADROOM, top / float((sizes - 1) @ seen)
     answers, depth = cohort.answers, longest.bit_length() + 1
 
     def tabulate(runs: slice) -> Floats:

@@ -170,3 +170,13 @@ class Nominal(Multinomial):
         centred = [line[:, 0] - line[:, 0].mean(axis=1, keepdims=True) for line in lines]
         names = *numbered("a", 1, self.n_categories), *numbered("c", 1, self.n_categories)
         return named(names, np.hstack(centred))
+
+
+class NominalSlopes(Nominal):
+    """The same model with slope_c itself in place of each ak_c, so that a1 can pass through 0."""
+
+    def _fill(self, values: Floats, lines: Lines) -> None:
+        super()._fill(values, lines)
+        inner = np.arange(1, self.n_categories - 1)
+        lines.slopes[:, 0, inner], lines.slopes[:, 1, inner] = values[:, inner], 0
+        lines.slopes[:, 1 + inner, inner] = 1

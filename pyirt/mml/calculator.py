@@ -12,8 +12,8 @@ from pyirt.items.family import ItemBank
 from pyirt.items.simulation import draw_answers
 from pyirt.mml.grid import Grid
 from pyirt.mml.inference import intervals, wald_test
-from pyirt.mml.model import Intervals
 from pyirt.mml.population import Population, mean_and_sd, population, shifts_of
+from pyirt.mml.protocol import Intervals
 from pyirt.mml.result import MirtFit
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints

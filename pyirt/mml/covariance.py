@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyirt.mml.gradients import batches
 from pyirt.mml.information import observed_information
 from pyirt.mml.likelihood import MarginalLikelihood
-from pyirt.mml.person_scores import batches
 from pyirt.mml.problem import Problem
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.numerics.linear import invert_information
@@ -44,7 +44,7 @@ def _sampling_variance(problem: Problem, likelihood: MarginalLikelihood) -> Floa
     squares = sample.weights**2 / (1 if problem.frequencies is None else problem.frequencies)
     if sampling is None:
         return _score_products(problem, likelihood, squares)
-    stratum_of, cluster_of, sizes = sampling
+    stratum_of, cluster_of, sizes, _ = sampling
     corrections = sizes / np.maximum(sizes - 1, 1)
     if cluster_of is None:
         totals = _score_sums(problem, likelihood, stratum_of)
@@ -72,10 +72,15 @@ def covariance(problem: Problem, likelihood: MarginalLikelihood, x: Floats) -> C
     inside = np.flatnonzero((lower < x) & (x < upper))
     square = np.ix_(inside, inside)
     inverse, flat = invert_information(information[square])
-    if kind == "sandwich":
-        inverse = inverse @ _score_products(problem, likelihood, weights)[square] @ inverse
-    elif kind == "design":
-        inverse = inverse @ _sampling_variance(problem, likelihood)[square] @ inverse
+    if kind in ("sandwich", "design"):
+        meat = (
+            _sampling_variance(problem, likelihood)
+            if kind == "design"
+            else _score_products(problem, likelihood, weights)
+        )
+        # A prior counts as data here too, or its parameter would look better known than it is.
+        meat += np.diag(np.maximum(likelihood.prior_information, 0) * problem.prior_weight)
+        inverse = inverse @ meat[square] @ inverse
     matrix = np.full(information.shape, np.nan)
     matrix[square] = (inverse + inverse.T) / 2
     return Covariance(matrix, inside[flat])

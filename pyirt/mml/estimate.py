@@ -24,6 +24,7 @@ _LOGLIK_ERROR_PER_TOL = 100.0
 _EDGE_SHARE_PER_TOL = 0.02
 _SAFE_SD_PER_SPACING = 0.8
 _SMOOTH_NODES = 96
+_MAGNIFIED_FROM = 100.0  # beyond it, rounding keeps a regression from settling within tol
 _FINEST_TOL = 1e-10
 # Past this spacing, suspect the tails before refining further.
 _FINE_SPACING, _WIDE_LIMIT = 0.15, 7.0
@@ -94,6 +95,8 @@ def _cautious_bounds(free: FreeParameters, grid: Grid | None) -> Floats:
 def estimate(problem: Problem, blocks: list[list[Block]], progress: Progress) -> Estimate:
     free = problem.free
     tol = problem.tol or DEFAULT_TOL
+    if regression := problem.table.regression:
+        tol *= max(regression.magnification / _MAGNIFIED_FROM, 1.0)
     max_iter = DEFAULT_MAX_ITER if problem.max_iter is None else problem.max_iter
     bounds = _cautious_bounds(free, problem.grid)
     ascent = Ascent(free.start, bounds, progress)

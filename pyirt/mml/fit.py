@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from pyirt import BACKEND
-from pyirt.errors import ConvergenceWarning, warn
+from pyirt.errors import ConvergenceWarning, DataWarning, warn
 from pyirt.mml.calculator import NativeCalculator
 from pyirt.mml.covariance import covariance
 from pyirt.mml.estimate import encode_groups
 from pyirt.mml.fixed import specify_fixed
 from pyirt.mml.model import ItemModel
-from pyirt.mml.notes import convergence_faults, estimate_notes, grid_notes
+from pyirt.mml.notes import convergence_faults, cut_off_notes, estimate_notes, grid_notes
 from pyirt.mml.problem import MirtOptions, Problem
 from pyirt.mml.result import MirtFit
 from pyirt.mml.search import search
@@ -125,7 +125,7 @@ def fixed_calib(
     Parameters
     ----------
     itemtype
-        Of the new items. By default the old model's, if it has only one.
+        Of the new items: one, or by name. By default the old model's, if it has only one.
     group
         Gives each group its own mean and variance. All groups share the items.
     data, model, **options
@@ -154,6 +154,8 @@ def fit_problem(problem: Problem) -> MirtFit:
         faults = [] if converged else ["Evaluated at the given parameters, not fitted."]
     elif faults:
         warn(" ".join(faults), ConvergenceWarning)
+    if (cut_off := cut_off_notes(found)) and not problem.compat:
+        warn(cut_off[0], DataWarning)
 
     deviance, npar = -2 * likelihood.loglik, free.n + problem.n_histogram_weights
     if problem.compat:  # mirt still counts a variance that the histogram has taken over
@@ -167,7 +169,8 @@ def fit_problem(problem: Problem) -> MirtFit:
         iterations=found.iterations,
         notes=(
             *faults,
-            *problem.sample.notes,
+            *cut_off,
+            *problem.notes,
             *estimate_notes(problem, found, table),
             *grid_notes(found, blocks, float(problem.sample.weights.mean())),
         ),

@@ -1,26 +1,55 @@
 """Fixed-item calibration (Kim, 2006) as arguments of `mirt` or `multiple_group`."""
 
 import itertools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from pyirt.data.responses import Responses, as_responses
 from pyirt.errors import ModelError, listing
 from pyirt.items import ITEM_TYPES
+from pyirt.mml.itemtypes import each_itemtype, usual_types
 from pyirt.mml.model import ItemModel
-from pyirt.mml.problem import MirtOptions, Problem
-from pyirt.mml.specification import each_itemtype, specify
-from pyirt.mml.table import LATENT, LATENT_NAMES
+from pyirt.mml.problem import MirtOptions, Problem, check_keywords
+from pyirt.mml.specification import specify
+from pyirt.mml.table import LATENT
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-def _itemtypes(
-    old: ItemModel, responses: Responses, itemtype: str | Sequence[str] | None
-) -> list[str]:
+def _itemtypes(old: ItemModel, responses: Responses, itemtype: Any) -> list[str]:
+    usual = usual_types(responses)
+    if len(set(old.itemtypes)) == 1:
+        kind, sizes = old.itemtypes[0], map(len, responses.categories)
+        usual = [
+            kind if ITEM_TYPES[kind].family(n) else name
+            for n, name in zip(sizes, usual, strict=True)
+        ]
     known = dict(zip(old.table.items, old.itemtypes, strict=True))
-    if itemtype is None and len(set(old.itemtypes)) == 1:
-        itemtype = old.itemtypes[0]
-    types = each_itemtype(itemtype, responses)
-    return [known.get(item, name) for item, name in zip(responses.items, types, strict=True)]
+    return list(map(known.get, responses.items, each_itemtype(itemtype, responses.items, usual)))
+
+
+def _anchors(old: ItemModel, items: Sequence[Hashable], itemtypes: Sequence[str]) -> "pd.DataFrame":
+    """The old items fixed, what new ones share with them, and a free mean and variance."""
+    import pandas as pd
+
+    known = old.table.to_frame()[["item", "name", "value"]].assign(free=False, tie=0)
+    moments = known[known["item"] == LATENT].assign(free=True)
+    rows, olds = [known[known["item"].isin(list(items))], moments], set(old.table.items)
+    for name in set(old.itemtypes):
+        sibling = known[known["item"] == old.table.items[old.itemtypes.index(name)]]
+        is_slope, kind = sibling["name"] == "a1", ITEM_TYPES[name]
+        # A rating scale's thresholds are known, and each new item's offset is not.
+        shared = sibling[is_slope & ("a1" in kind.fixed) | ~is_slope & kind.is_rating_scale]
+        new = [
+            item
+            for item, own in zip(items, itemtypes, strict=True)
+            if own == name and item not in olds
+        ]
+        shared = shared.drop(columns="item").assign(free=shared["name"] == "c")
+        rows.append(pd.DataFrame({"item": pd.Series(new, dtype=object)}).merge(shared, how="cross"))
+    return pd.concat([frame for frame in rows if len(frame)], ignore_index=True)
 
 
 def specify_fixed(
@@ -31,36 +60,34 @@ def specify_fixed(
     group: Any,
     options: MirtOptions,
 ) -> Problem:
-    import pandas as pd
-
+    check_keywords(options)
     if not isinstance(old, ItemModel) or len(old.table.groups) > 1:
         raise ModelError("old must be a result of mirt or from_coef, with one group.")
-    responses, codebook = as_responses(data), old.codebook
+    responses, codebook, table = as_responses(data), old.codebook, old.table
     codes = dict(
-        zip(old.table.items, itertools.compress(codebook.categories, codebook.kept), strict=True)
+        zip(table.items, itertools.compress(codebook.categories, codebook.kept), strict=True)
     )
-    if not codes.keys() & set(responses.items):
+    common = [item for item in responses.items if item in codes]
+    if not common:
         raise ModelError(
             f"No column of the data is an item of the old model, which has {listing(codes)}. "
             "Give the common items the same names."
         )
+    if lost := [row for row in table.inestimable if table.labels[row][1] in common]:
+        raise ModelError(
+            f"The old model has no estimate of {table.describe(lost)}. Rename that column, so that "
+            "it counts as a new item."
+        )
     responses = responses.with_codes(codes)
     itemtypes = _itemtypes(old, responses, itemtype)
-
-    known = old.table.to_frame()[["item", "name", "value"]].assign(free=False, tie=0)
-    rows = [known[known["item"].isin(list(codes.keys() & set(responses.items)))]]
-    for item, name in zip(responses.items, itemtypes, strict=True):
-        if item not in codes and name in old.itemtypes and ITEM_TYPES[name].is_rating_scale:
-            # A new item joins the old rating scale: its thresholds are known, its offset is not.
-            sibling = known[known["item"] == old.table.items[old.itemtypes.index(name)]]
-            sibling = sibling[sibling["name"] != "a1"].assign(item=pd.Series([item] * len(known)))
-            rows.append(sibling.assign(free=sibling["name"] == "c"))
-    moments = old.table.value[old.table.latent_rows[0]]
-    rows.append(
-        pd.DataFrame({"item": LATENT, "name": LATENT_NAMES, "value": moments, "free": True})
+    problem = specify(
+        responses,
+        model,
+        itemtypes,
+        group=group,
+        invariance=() if group is None else responses.items,
+        anchors=_anchors(old, responses.items, itemtypes),
+        **options,
     )
-    if options.get("pars") is not None:
-        raise ModelError("fixed_calib makes pars itself. Give priors and bounds as model syntax.")
-    invariance = () if group is None else responses.items
-    options = options | {"pars": pd.concat(rows, ignore_index=True)}
-    return specify(responses, model, itemtypes, group=group, invariance=invariance, **options)
+    note = f"Linked by {len(common):,} of the old model's {len(codes):,} items: {listing(common)}."
+    return replace(problem, notes=(*problem.notes, note))

@@ -15,7 +15,7 @@ RUNAWAY = 25.0
 
 
 class FreeParameters:
-    def __init__(self, table: ParameterTable) -> None:
+    def __init__(self, table: ParameterTable, prior_weight: float = 1.0) -> None:
         self.table = table
         free_rows = np.flatnonzero(table.free)
         self.rows: Ints = free_rows  # the first row of each parameter
@@ -44,13 +44,21 @@ class FreeParameters:
         self._free_rows, self._free_places = free_rows, self.place_of_row[free_rows]
 
         self.limits = np.full(table.value.size, np.inf)
-        self.limits[table.item_rows[:, 0]] = self.limits[variances] = RUNAWAY
+        slopes = table.item_rows[:, 0]
+        self.limits[slopes] = RUNAWAY
+        # Fixed slopes set the unit, which may be that of a reporting scale.
+        unit = (
+            np.abs(table.value[slopes[~table.free[slopes]]]).max(initial=0)
+            if self.has_latent
+            else 0
+        )
+        self.limits[variances] = RUNAWAY / min(unit or 1.0, 1.0)
         self.limits = self.limits[self.rows]
         reach = np.maximum(self.limits, np.abs(self._fixed[self.rows]))  # a given value stands
         self.bounds = np.array([-reach, reach])
         np.maximum.at(self.bounds[0], self._free_places, working[1, free_rows])
         np.minimum.at(self.bounds[1], self._free_places, working[2, free_rows])
-        self.priors = Priors(table, self.place_of_row, self.bounds)
+        self.priors = Priors(table, self.place_of_row, self.bounds, prior_weight)
         self.start = np.minimum(np.maximum(self._fixed[self.rows], self.bounds[0]), self.bounds[1])
 
     @property

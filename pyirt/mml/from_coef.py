@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyirt import BACKEND
+from pyirt.data.tables import is_frame
 from pyirt.errors import ModelError
 from pyirt.items.family import numbered
 from pyirt.mml.calculator import NativeCalculator
@@ -59,8 +60,18 @@ def coefficients(
     """The arguments of `simdata` as those of `from_coef`."""
     import pandas as pd
 
-    slopes, intercepts = np.ravel(np.asarray(a, float)), np.asarray(d, float)
-    intercepts = intercepts if intercepts.ndim == 2 else intercepts.reshape(-1, 1)
+    try:
+        slopes, intercepts = np.atleast_1d(np.asarray(a, float)), np.asarray(d, float)
+    except (TypeError, ValueError):
+        raise ModelError("a and d must be numbers. Pad the shorter rows of d with NaN.") from None
+    if slopes.size != len(slopes):
+        raise ModelError(f"a has shape {slopes.shape}, but there is one dimension: one slope each.")
+    if intercepts.ndim < 2 and isinstance(itemtype, str) and itemtype not in _BINARY:
+        raise ModelError(f"For {itemtype} items d needs a row of intercepts for each item.")
+    slopes, intercepts = (
+        slopes.ravel(),
+        intercepts if intercepts.ndim == 2 else intercepts.reshape(-1, 1),
+    )
     if slopes.size != len(intercepts) and 1 not in (slopes.size, len(intercepts)):
         raise ModelError(
             f"a has {slopes.size} values and d {len(intercepts)}. Give one for each item."
@@ -75,13 +86,18 @@ def coefficients(
             f"itemtype needs one value or {n_items}, of 'dich', 'graded', 'gpcm' and 'nominal'. "
             "For other types use from_coef(...).simulate(n)."
         )
+    if any(np.size(extras[key]) not in (1, n_items) for key in "gu"):
+        raise ModelError(f"guess and upper need one value, or {n_items}.")
+    scoring = extras["nominal"].to_numpy() if is_frame(extras["nominal"]) else extras["nominal"]
+    if scoring is not None and len(scoring) != n_items:
+        raise ModelError(f"nominal needs a row for each of {n_items} items, not {len(scoring)}.")
     rows = []
     for item, name in enumerate(types):
         given = intercepts[item][~np.isnan(intercepts[item])]
         row = {"a1": slopes[item % slopes.size]}
         row |= zip(numbered("d", int(name not in ("gpcm", "nominal")), width), given, strict=False)
-        if name == "nominal" and extras["nominal"] is not None:
-            row |= zip(numbered("ak", 0, given.size - 1), extras["nominal"][item], strict=False)
+        if name == "nominal" and scoring is not None:
+            row |= zip(numbered("ak", 0, given.size - 1), scoring[item], strict=False)
         if name in _BINARY:
             row |= {key: np.broadcast_to(extras[key], n_items)[item] for key in "gu"}
         rows.append(row)

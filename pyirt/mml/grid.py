@@ -16,6 +16,7 @@ from pyirt.numerics.lanes import padded
 
 MOST_NODES = 4096
 SMOOTH_SPACING = 0.13
+MIRT_FIT_NODES = 61
 MIRT_LIMITS = (-6.0, 6.0)
 
 

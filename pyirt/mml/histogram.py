@@ -6,8 +6,8 @@ import numpy as np
 
 from pyirt.data.tables import is_series
 from pyirt.data.variables import as_numbers
-from pyirt.errors import ModelError
-from pyirt.mml.grid import MOST_NODES, Grid
+from pyirt.errors import ModelError, check_option
+from pyirt.mml.grid import MIRT_FIT_NODES, MOST_NODES, Grid, chosen_grid
 from pyirt.numerics.arrays import Floats
 
 MIRT_HISTOGRAM_NODES = 121
@@ -38,3 +38,26 @@ def given_histogram(series: Any) -> Histogram:
         raise ModelError("The weights of dentype must be finite, none negative, and two positive.")
     grid = Grid(theta.size, float(theta[0]), float(theta[-1]), standardised=False)
     return Histogram(grid, np.pad(weights / weights.sum(), (0, grid.points.size - grid.n)))
+
+
+def distribution_of(
+    dentype: Any, has_regression: bool, has_groups: bool, nodes: dict[str, Any]
+) -> tuple[Grid | None, Histogram | None, bool]:
+    """The fixed grid if there is one, a given histogram, and whether one is to be estimated."""
+    if isinstance(dentype, str):
+        check_option("dentype", dentype, ("Gaussian", "empiricalhist", "EH"))
+    is_normal = isinstance(dentype, str) and dentype == "Gaussian"
+    if has_regression + has_groups + (not is_normal) > 1:
+        raise ModelError(
+            "A model can have groups, a latent regression or a histogram, but only one of them. "
+            "In a regression, make the group a covariate."
+        )
+    if is_normal:
+        return chosen_grid(**nodes, mirt_nodes=MIRT_FIT_NODES), None, False
+    if isinstance(dentype, str):
+        fixed: dict[str, Any] = nodes | {"compat": True}
+        return chosen_grid(**fixed, mirt_nodes=MIRT_HISTOGRAM_NODES), None, True
+    if nodes["quadpts"] is not None or nodes["theta_lim"] is not None:
+        raise ModelError("A given histogram has its own nodes. Leave out quadpts and theta_lim.")
+    histogram = given_histogram(dentype)
+    return histogram.grid, histogram, False

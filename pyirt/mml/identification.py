@@ -29,6 +29,10 @@ def require_identified(problem: Problem) -> None:
     n_free = problem.free.n + problem.n_histogram_weights - table.free[table.beta_rows].sum()
     if table.regression:
         table.regression.require_independent()
+        points = np.arange(table.bank.n_categories, dtype=float)
+        tops = np.array([[family.n_categories - 1] for family in table.families])
+        ends = (sample.answers.sum_by_person(p) == 0 for p in (points + 0 * tops, tops - points))
+        table.regression.require_overlap(*ends)
     if n_free > len(table.groups) * (n_patterns - 1):
         raise ModelError(
             f"The model is not identified: it has {n_free} free parameters, but {len(table.items)} "

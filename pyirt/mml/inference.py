@@ -6,7 +6,7 @@ import numpy as np
 
 from pyirt.errors import ModelError
 from pyirt.mml.free import FreeParameters
-from pyirt.mml.model import Intervals
+from pyirt.mml.protocol import Intervals
 from pyirt.mml.result import MirtFit
 from pyirt.mml.table import Label
 from pyirt.numerics.arrays import COMPLEX_STEP, Floats

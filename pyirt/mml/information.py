@@ -15,9 +15,9 @@ import numpy as np
 from pyirt.data.answers import Answers
 from pyirt.mml import kernels
 from pyirt.mml.estep import Posteriors
+from pyirt.mml.gradients import Gradients, batches
 from pyirt.mml.likelihood import MarginalLikelihood
 from pyirt.mml.patterns import Block, encode
-from pyirt.mml.person_scores import Batch, batches
 from pyirt.mml.problem import Problem
 from pyirt.numerics.arrays import COMPLEX_STEP, Floats, Ints
 from pyirt.numerics.threads import run_blocks
@@ -97,7 +97,7 @@ def _person_terms(group: _Group, answers: Answers, block: Block) -> Floats:
     return terms
 
 
-def _regression_rows(batch: Batch, weights: Floats) -> tuple[Ints, Floats]:
+def _regression_rows(batch: Gradients, weights: Floats) -> tuple[Ints, Floats]:
     """The places of the mean, coefficients and variance, and their rows of the information.
 
     Each person has a prior of their own here, so these are sums of posterior covariances.

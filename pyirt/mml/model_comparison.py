@@ -34,8 +34,8 @@ def anova(first: MirtFit, second: MirtFit) -> pd.DataFrame:
         dict(smaller.calculator.anova(smaller, larger)), [name for name, _ in fits]
     )
     problem = smaller.problem
-    if not problem.compat and (problem.is_survey or larger.problem.is_survey):
-        # The statistic grows with the weights' scale, and does not follow a chi-square.
+    if not problem.compat and (problem.is_complex or larger.problem.is_complex):
+        # Under weights or clusters the statistic does not follow a chi-square.
         table["p"] = float("nan")
     if table["X2"].iloc[1] < -_ROUNDING:
         warn(

@@ -5,15 +5,17 @@ import numpy as np
 from pyirt.data.responses import Responses
 from pyirt.errors import listing
 from pyirt.mml.estimate import Estimate
-from pyirt.mml.grid import MIRT_LIMITS, MOST_NODES, Grid
+from pyirt.mml.grid import MIRT_FIT_NODES, MIRT_LIMITS, MOST_NODES, Grid
 from pyirt.mml.likelihood import MarginalLikelihood
 from pyirt.mml.patterns import Block
-from pyirt.mml.problem import MIRT_FIT_NODES, Problem
+from pyirt.mml.problem import Problem
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Bools
 from pyirt.numerics.lanes import padded
 
 _NOTABLE_LOGLIK_GAP = 0.01
+_NOTABLE_WEIGHT = 0.01
+_NOTABLE_AT_EDGE = 1e-3
 
 
 def convergence_faults(estimate: Estimate) -> list[str]:
@@ -74,11 +76,28 @@ def estimate_notes(problem: Problem, estimate: Estimate, table: ParameterTable) 
     notes = _suspect_keys(problem, table) + _closed_gaps(problem.responses)
     if table.inestimable:
         notes.append(f"Not estimable, for lack of answers: {table.describe(table.inestimable)}.")
+    if problem.free.priors and abs(problem.prior_weight - 1) > _NOTABLE_WEIGHT:
+        notes.append(
+            "Priors count as if the mean weight were 1. In mirt, large weights drown them."
+        )
     free, x = estimate.likelihood.free, estimate.x
     at_bound = ((x <= free.bounds[0]) | (x >= free.bounds[1])) & (np.abs(x) < free.limits)
     if at_bound.any():
         notes.append(f"At a bound: {table.describe(free.rows[at_bound])}.")
     return notes
+
+
+def cut_off_notes(estimate: Estimate) -> list[str]:
+    """Says so if a fixed grid stops short of where the persons are."""
+    likelihood, grid = estimate.likelihood, estimate.likelihood.grid
+    # As a density, so that the spacing does not matter.
+    density = likelihood.edge_weight / likelihood.totals.sum() / grid.spacing
+    if grid.standardised or likelihood.free.table.histogram or density < _NOTABLE_AT_EDGE:
+        return []
+    return [
+        f"The fixed grid from {grid.low:g} to {grid.high:g} cuts off the ability distribution, "
+        "which biases the estimates. Widen theta_lim, or leave out compat, quadpts and theta_lim."
+    ]
 
 
 def grid_notes(estimate: Estimate, blocks: list[list[Block]], mean_weight: float) -> list[str]:
@@ -93,5 +112,5 @@ def grid_notes(estimate: Estimate, blocks: list[list[Block]], mean_weight: float
         return []
     return [
         f"mirt's fixed grid is too coarse or narrow for these data: it misses the log-likelihood "
-        f"by {gap:.3g}. This fit used {ours.grid.n} nodes; compat=True gives mirt's numbers."
+        f"by {gap:.3g}. This fit used {ours.grid.n} nodes; compat=True uses mirt's."
     ]

@@ -60,9 +60,11 @@ _INSIDE = 1e-8  # how far estimates stay within a prior's support
 class Priors:
     """The priors of the free parameters. A tied parameter takes that of its first row with one."""
 
-    def __init__(self, table: ParameterTable, place_of_row: Ints, bounds: Floats) -> None:
+    def __init__(
+        self, table: ParameterTable, place_of_row: Ints, bounds: Floats, weight: float
+    ) -> None:
         """Narrows the (2, free parameters) `bounds` to the priors' supports."""
-        self._terms = []
+        self._terms, self._weight = [], weight
         rows = np.flatnonzero(np.isfinite(table.prior_1) & table.free)  # far quicker than the names
         if not rows.size:
             return
@@ -85,4 +87,4 @@ class Priors:
         total = np.zeros((3, x.size))
         for density, places, first, second in self._terms:
             total[:, places] = density(x[places], first, second)
-        return Density(*total)
+        return Density(*total * self._weight)

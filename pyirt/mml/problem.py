@@ -11,6 +11,7 @@ from pyirt.data.answers import Answers
 from pyirt.data.responses import Responses
 from pyirt.data.sample import Sample
 from pyirt.data.variables import categorical
+from pyirt.errors import listing
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid
 from pyirt.mml.sampling import Sampling
@@ -19,8 +20,6 @@ from pyirt.numerics.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
-
-MIRT_FIT_NODES = 61
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +38,7 @@ class Problem:
     has_pars: bool  # whether the user edited the table, with pars or syntax
     covariates: Floats | None  # (all persons, terms) of the table's regression
     estimates_histogram: bool
+    has_limits: bool  # whether the user fixed the range of the grid
     se_type: str | None  # "observed", "crossprod", "sandwich" or "design"; None for no errors
     sampling: Sampling | None
     given: dict[str, Any]  # the arguments from which the regression or histogram came
@@ -46,6 +46,7 @@ class Problem:
     tol: float | None
     max_iter: int | None
     compat: bool
+    notes: tuple[str, ...]
 
     def options(self) -> dict[str, Any]:
         """The arguments that would specify this model again, on `responses`."""
@@ -72,9 +73,22 @@ class Problem:
             "invariance": self.invariance,
         }
 
+    @property
+    def is_complex(self) -> bool:
+        """Whether tests that assume a simple random sample are void."""
+        return self.is_survey or self.sampling is not None
+
+    @property
+    def prior_weight(self) -> float:
+        """Priors count against persons, not against the scale of survey weights."""
+        if self.compat or not self.is_survey:
+            return 1.0
+        n = self.sample.persons.size if self.frequencies is None else self.frequencies.sum()
+        return float(self.sample.weights.sum() / n)
+
     @cached_property
     def free(self) -> FreeParameters:
-        return FreeParameters(self.table)
+        return FreeParameters(self.table, self.prior_weight)
 
     @property
     def n_histogram_weights(self) -> int:
@@ -84,6 +98,13 @@ class Problem:
     @property
     def estimates(self) -> bool:
         return self.max_iter != 0 and bool(self.table.free.any() or self.estimates_histogram)
+
+
+def check_keywords(options: "MirtOptions") -> None:
+    if unknown := options.keys() - MirtOptions.__annotations__:
+        raise TypeError(
+            f"{listing(unknown)} is not one of {listing(MirtOptions.__annotations__, 20)}."
+        )
 
 
 class MirtOptions(TypedDict, total=False):

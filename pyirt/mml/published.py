@@ -7,10 +7,11 @@ import numpy as np
 
 from pyirt.data.responses import Responses
 from pyirt.data.tables import default_item_names, is_series, numbers_of
-from pyirt.errors import ModelError, check_option, listing
+from pyirt.errors import DataWarning, ModelError, listing, warn
 from pyirt.items import ITEM_TYPES
 from pyirt.items.family import Family, stacked
 from pyirt.mml.defaults import default_table
+from pyirt.mml.itemtypes import each_itemtype
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Bools, Floats
 
@@ -79,11 +80,16 @@ def _values(
     except KeyError as error:
         raise ModelError(
             f"The {itemtype} item {listing(items[:1])} has no value for {error}. It has "
-            f"{listing(given, 20)}."
+            f"{listing(given, 20)}; give the columns of coef(), or of coef(irt_pars=True)."
         ) from None
     implied: dict[str, Any] = {**family.columns(values, is_irt), **ITEM_TYPES[itemtype].fixed}
     if "a1" in ITEM_TYPES[itemtype].fixed:
         implied["a"] = 1.0
+    if (
+        "g" in family.names
+        and (crossed := (values[:, 2] >= values[:, 3]) & (values[:, 2] < 1)).any()
+    ):
+        raise ModelError(f"Item {items[int(crossed.argmax())]!r} has g at or above u. Swap them.")
     for name, column in columns.items():
         is_free = itemtype == "nominal" and is_irt  # any origin will do for its slopes
         differs = np.abs(column - implied.get(name, np.inf)) > (np.inf if is_free else _SAME)
@@ -108,26 +114,28 @@ def read_published(
     """
     import pandas as pd
 
-    numbers = all(isinstance(x, int | float | np.number) for x in (*moments, scaling))
-    if not (numbers and 0 < scaling < np.inf and isinstance(first_code, int | np.integer)):
+    try:
+        mean, variance, scaling = (np.asarray(x, float).item() for x in (*moments, scaling))
+    except (TypeError, ValueError):
+        scaling = np.nan
+    if not (0 < scaling < np.inf and isinstance(first_code, int | np.integer)):
         raise ModelError(
             "mean and variance must be numbers, scaling positive, and first_code whole."
         )
     frame = _frame_of(table)
-    types = np.array([itemtype] * len(frame) if isinstance(itemtype, str) else itemtype, object)
-    if types.shape != (len(frame),):
-        raise ModelError(f"itemtype needs one value, or {len(frame)}, not {types.size}.")
+    types = np.array(each_itemtype(itemtype, frame.index.tolist(), [None] * len(frame)), object)
     has_value = frame.notna().to_numpy()
     kept: Bools = np.count_nonzero(has_value, axis=1) > 0
     if not kept.any():
         raise ModelError("The table holds no parameters.")
+    if not kept.all():
+        warn(f"Left out, because they have no values: {listing(frame.index[~kept])}.", DataWarning)
 
     sizes, found = np.ones(len(frame), np.int64), list[tuple[Any, Floats]]()
     kinds: dict[tuple[str, bytes], list[int]] = {}
     for row in np.flatnonzero(kept).tolist():
         kinds.setdefault((types[row], has_value[row].tobytes()), []).append(row)
     for (name, _), rows in kinds.items():
-        check_option("itemtype", name, ITEM_TYPES)
         some = frame.iloc[rows].dropna(axis="columns")
         sizes[rows] = size = _n_categories(name, list(some.columns))
         if (family := ITEM_TYPES[name].family(size)) is None:
@@ -148,8 +156,8 @@ def read_published(
             f"A rating scale's items share their thresholds, but {model.describe(apart)} differ "
             "from the first item's. Use 'gpcmIRT' or 'graded'."
         )
-    model.value[model.latent_rows[0]], model.free[:], model.tie[:] = moments, False, 0
-    codes = first_code + np.arange(sizes.max())[:, None] % sizes
+    model.value[model.latent_rows[0]], model.free[:], model.tie[:] = (mean, variance), False, 0
+    codes = np.where(kept, first_code + np.arange(sizes.max())[:, None] % sizes, np.nan)
     return (
         model.checked(),
         itemtypes,

@@ -12,7 +12,7 @@ from pyirt.mml.hypotheses import read_hypotheses
 from pyirt.mml.model import ItemModel
 from pyirt.mml.problem import Problem
 from pyirt.numerics.arrays import Floats
-from pyirt.scoring.matching import Persons, match_groups
+from pyirt.scoring.matching import Examinees, match_groups
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,14 +97,14 @@ class MirtFit(ItemModel, FitDiagnostics):
         statistic, p = self.calculator.wald(self, weights, targets)
         return pd.Series({"W": statistic, "df": len(weights), "p": p})
 
-    def _persons(self, data: Any, group: Any) -> Persons:
+    def _persons(self, data: Any, group: Any) -> Examinees:
         if data is not None:
             return super()._persons(data, group)
         responses, group_of = self.problem.responses, self.problem.group_of
         if group is not None:
             group_of = match_groups(group, responses.persons, self.table.groups)
         answers = responses.answers.of_items(self.codebook.kept)
-        return Persons(responses.persons, answers, group_of, [], self.problem.covariates)
+        return Examinees(responses.persons, answers, group_of, [], self.problem.covariates)
 
     def _headline(self) -> list[str]:
         kinds = ", ".join(dict.fromkeys(self.itemtypes))

@@ -16,14 +16,11 @@ class Sampling(NamedTuple):
     stratum_of: Ints  # (all persons,)
     cluster_of: Ints | None  # (all persons,), numbered across strata; None if each is their own
     sizes: Floats  # (strata,): the clusters, or else the persons, in each
-
-    @property
-    def degrees_of_freedom(self) -> float:
-        return float(np.maximum(self.sizes - 1, 0).sum())
+    degrees_of_freedom: float  # from those that hold someone who counts
 
 
 def sampling_of(
-    cluster: Any, strata: Any, persons: Persons, frequencies: Floats | None
+    cluster: Any, strata: Any, persons: Persons, frequencies: Floats | None, counted: Ints
 ) -> Sampling | None:
     if cluster is None and strata is None:
         return None
@@ -42,4 +39,10 @@ def sampling_of(
             f"{'person' if cluster is None else 'cluster'}, which shows no sampling variance. "
             "Merge it with a similar stratum, or sample more."
         )
-    return Sampling(stratum_of, cluster_of, sizes.astype(float))
+    n_units = counts[counted].sum() if cluster_of is None else np.unique(cluster_of[counted]).size
+    if (df := float(n_units - np.unique(stratum_of[counted]).size)) < 1:
+        raise DataError(
+            "In each stratum, those with answers and a weight lie in a single cluster, which shows "
+            "no sampling variance. Use a larger subgroup, or fewer strata."
+        )
+    return Sampling(stratum_of, cluster_of, sizes.astype(float), df)

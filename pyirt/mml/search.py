@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyirt.items.family import ItemBank
+from pyirt.items.multinomial import Nominal, NominalSlopes
 from pyirt.mml.estimate import DEFAULT_MAX_ITER, Estimate, estimate
 from pyirt.mml.free import FreeParameters
+from pyirt.mml.grid import MIRT_LIMITS, Grid
 from pyirt.mml.histogram import Histogram
 from pyirt.mml.likelihood import MarginalLikelihood
 from pyirt.mml.patterns import Block
@@ -26,17 +29,43 @@ class _Search:
 
     def climb(self, table: ParameterTable) -> Estimate:
         problem = self._problem
-        if table is not problem.table:
+        if table.histogram:
+            problem = replace(problem, table=table, grid=table.histogram.grid)
+        elif table is not problem.table:
             problem = replace(problem, table=table)
         found = estimate(problem, self._blocks, self._progress)
         self._iterations += found.iterations
         return found._replace(iterations=self._iterations)
 
     def start(self) -> ParameterTable:
+        """Where the model's own parameters make a hard climb, the optimum of an easier one."""
+        table = self._problem.table
+        if not self._problem.estimates:
+            return table
+        batches = {f: slots for f, slots in table.bank.batches.items() if isinstance(f, Nominal)}
+        pairs = [
+            (table.item_rows[slots, column], table.item_rows[slots, 0])
+            for family, slots in batches.items()
+            for column in range(1, family.n_categories - 1)
+        ]
+        scoring, slopes = np.hstack(pairs) if pairs else np.empty((2, 0), np.int64)
+        is_plain = np.isinf([table.lower[scoring], table.upper[scoring]]).all()
+        if not (table.free[scoring].any() and is_plain and (table.prior[scoring] == "none").all()):
+            return self._centred(table)
+        families = tuple(
+            NominalSlopes(f.n_categories) if f in batches else f for f in table.families
+        )
+        value = table.value.copy()
+        value[scoring] *= value[slopes]
+        easier = replace(table, families=families, bank=ItemBank(families * len(table.groups)))
+        value = self.climb(self._centred(easier.with_values(value))).table.value.copy()
+        value[scoring] /= np.where(value[slopes], value[slopes], 1.0)
+        return table.with_values(np.where(table.free, value, table.value))
+
+    def _centred(self, table: ParameterTable) -> ParameterTable:
         """Covariates far from 0 carry the whole scale far away. Fit them centred, then move it."""
-        problem, table = self._problem, self._problem.table
         regression = table.regression
-        if not regression or problem.grid or not problem.estimates:
+        if not regression or self._problem.grid:
             return table
         can_move = (
             table.free[table.is_location[:-1]].all() and not table.value[table.beta_rows].any()
@@ -68,16 +97,19 @@ class _Search:
         mirrored[np.append(rows, table.beta_rows)] *= -1
         return self.climb(table.with_values(mirrored))
 
-    def with_histogram(self, normal: Estimate) -> Estimate:
+    def with_histogram(self, normal: Estimate, grid: Grid) -> Estimate:
         """EM on the weights and the items (Mislevy, 1984), from the normal fit.
 
         The exact maximum is a few spikes on an arbitrary scale. So, as in mirt, plain EM runs
         until its gains are negligible. The items are then fitted to that histogram.
         """
-        problem, grid = self._problem, normal.likelihood.grid
-        weights = normal.likelihood.priors[0].weights
+        problem, latent = self._problem, normal.likelihood.latent
+        if not problem.has_limits:
+            low, high = latent[0, 0] + max(latent[0, 1], 1) * np.array(MIRT_LIMITS)
+            grid = replace(grid, low=float(low), high=float(high))
+        weights = grid.weights(latent)[0][0]
         table = normal.table.with_histogram(Histogram(grid, weights), problem.compat)
-        free = FreeParameters(table)
+        free = FreeParameters(table, problem.prior_weight)
         likelihood, x = MarginalLikelihood(free, self._blocks, grid), free.start
         most = DEFAULT_MAX_ITER if problem.max_iter is None else problem.max_iter
         height, least_gain, is_moving = -np.inf, _LEAST_GAIN * problem.sample.weights.sum(), False
@@ -98,6 +130,9 @@ class _Search:
 
 
 def search(problem: Problem, blocks: list[list[Block]], progress: Progress) -> Estimate:
+    nodes = problem.grid if problem.estimates_histogram else None
+    if nodes and not problem.has_limits:  # the normal fit says where to put them
+        problem = replace(problem, grid=None)
     runs = _Search(problem, blocks, progress)
     found = runs.facing_most_items(runs.climb(runs.start()))
-    return runs.with_histogram(found) if problem.estimates_histogram else found
+    return runs.with_histogram(found, nodes) if nodes else found

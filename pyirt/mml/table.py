@@ -141,6 +141,7 @@ class ParameterTable:
             sizes = [family.n_categories for family in self.families] * len(self.groups)
             rows = self.item_rows[self.unseen.sum(axis=1) == sizes]
             columns["value"][rows[np.isin(rows, self.inestimable)]] = np.nan
+            columns["estimable"] = ~np.isin(np.arange(self.value.size), self.inestimable)
         return frame.assign(**columns)
 
     def edited(self, edits: "pd.DataFrame", ignored: Sequence[Hashable]) -> "ParameterTable":
@@ -157,6 +158,11 @@ class ParameterTable:
             except (TypeError, ValueError):
                 raise ModelError(f"Column {column!r} of pars must not hold text.") from None
             columns[column][rows[given]] = cells
+        if "estimable" in edits.columns:
+            is_limit = (
+                edits["estimable"].isin([False]) & ~edits.reindex(columns=["value"])["value"].isna()
+            )
+            columns["inestimable"] = tuple(rows[is_limit.to_numpy()].tolist())
         table = replace(self, **columns).checked()
         table._check_it_keeps(self)
         return table
@@ -194,8 +200,8 @@ class ParameterTable:
         if bad.any():
             raise ModelError(
                 f"The model is impossible at {self.describe(np.flatnonzero(bad))}. Values must be "
-                "finite, fixed ones within their bounds, a graded item's intercepts falling, and a "
-                "variance and its bound positive."
+                "finite, fixed ones within their bounds, a graded item's intercepts falling, g and "
+                "u from 0 to 1, and a variance and its bound positive."
             )
         if self.tie.any():
             self._check_ties()
@@ -263,7 +269,7 @@ def given_items(pars: "pd.DataFrame", items: Sequence[Hashable], evaluated: bool
         raise ModelError(
             "pars must be a DataFrame with the columns 'item' and 'name', like fit.parameters."
         )
-    if unknown := set(pars.columns) - {"group", "item", "name", "se", *EDITABLE}:
+    if unknown := set(pars.columns) - {"group", "item", "name", "se", "estimable", *EDITABLE}:
         raise ModelError(
             f"pars has the unknown columns {listing(sorted(unknown, key=str))}. "
             f"The ones to edit are {listing(EDITABLE)}."

@@ -21,6 +21,22 @@ def _is_settled(limit: Limit | None, own: dict[str, int], locations: Ints, tie: 
     return not own.keys() & limit.held and all(len(tied) == 1 and 0 not in tied for tied in ties)
 
 
+def with_known_limits(table: ParameterTable, tally: Floats) -> ParameterTable:
+    """Limits that come back through `pars` still make their categories unscorable."""
+    if not table.inestimable:
+        return table
+    sizes = np.array([family.n_categories for family in table.families] * len(table.groups))
+    slots = np.count_nonzero(np.isin(table.item_rows, table.inestimable), axis=1) > 0
+    unseen = (tally == 0) & (np.arange(tally.shape[1]) < sizes[:, None]) & slots[:, None]
+    if (shown := slots & ~unseen.any(axis=1)).any():
+        rows = np.intersect1d(table.item_rows[shown], table.inestimable)
+        raise ModelError(
+            f"pars has only a limit for {table.describe(rows)}, but these data show every "
+            "category. Drop that item's rows from pars."
+        )
+    return replace(table, unseen=unseen)
+
+
 def without_unseen(table: ParameterTable, tally: Floats) -> ParameterTable:
     """`tally` is (slots, categories). What is fixed, has a prior or is shared needs no answers."""
     seen, families = tally > 0, table.families * len(table.groups)
@@ -32,7 +48,10 @@ def without_unseen(table: ParameterTable, tally: Floats) -> ParameterTable:
     alone = np.append(table.free & (table.prior == "none"), False)[table.item_rows] & ~borrowed
 
     value, free, tie = table.value.copy(), table.free.copy(), table.tie.copy()
-    lost, unseen = list[int](), np.zeros(seen.shape, bool)
+    lost, unseen = (
+        list(table.inestimable),
+        np.zeros(seen.shape, bool) if table.unseen is None else table.unseen.copy(),
+    )
     for slot in np.flatnonzero(~complete & alone.any(axis=1)):
         family = families[slot]
         counts, rows = (
@@ -65,7 +84,7 @@ def without_unseen(table: ParameterTable, tally: Floats) -> ParameterTable:
             value[together], tie[together] = value[together[0]], tie.max() + 1
         lost += [int(own[name]) for name in limit.lost if name in own]
         unseen[slot, : counts.size] = counts == 0
-    inestimable = tuple(sorted(lost))
+    inestimable = tuple(sorted(set(lost)))
     unscorable = unseen if unseen.any() else None
     return replace(
         table, value=value, free=free, tie=tie, inestimable=inestimable, unseen=unscorable

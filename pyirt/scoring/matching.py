@@ -21,7 +21,7 @@ class Batch(NamedTuple):
     covariates: Floats | None
 
 
-class Persons(NamedTuple):
+class Examinees(NamedTuple):
     """Those to be scored."""
 
     labels: Any
@@ -34,6 +34,8 @@ class Persons(NamedTuple):
         """For each group, the rows of those in it who gave an answer, and what they gave."""
         answers, covariates = self.answers, self.covariates
         has_answers = answers.counts > 0
+        if covariates is not None:  # those of weight 0 need none
+            has_answers &= np.isfinite(covariates[:, 0])
         for group in range(n_groups):
             rows = np.flatnonzero(
                 has_answers if self.group_of is None else has_answers & (self.group_of == group)
@@ -73,7 +75,7 @@ def _renumbered(answers: Answers, numbers: Ints, n_items: int) -> Answers:
     return replace(answers, items=items, codes=answers.codes[order], n_items=n_items)
 
 
-def match(data: Any, calibration: Codebook, group: Any, groups: tuple[Hashable, ...]) -> Persons:
+def match(data: Any, calibration: Codebook, group: Any, groups: tuple[Hashable, ...]) -> Examinees:
     kept_items = calibration.kept
     new = data if isinstance(data, Responses) else Responses.unchecked(data, calibration.missing)
     columns = _columns_in(calibration, new)
@@ -89,7 +91,7 @@ def match(data: Any, calibration: Codebook, group: Any, groups: tuple[Hashable, 
     absent = [calibration.items[i] for i in np.setdiff1d(np.flatnonzero(kept_items), columns)]
     notes = [f"Counted as not given, because the data lack them: {listing(absent)}."]
     group_of = match_groups(group, new.persons, groups)
-    return Persons(new.persons, answers, group_of, notes if absent else [])
+    return Examinees(new.persons, answers, group_of, notes if absent else [])
 
 
 def match_groups(group: Any, persons: Any, known: tuple[Hashable, ...]) -> Ints | None:

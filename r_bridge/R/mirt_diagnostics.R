@@ -1,11 +1,5 @@
 # mirt's diagnostics. `codes` holds the rows to be judged, which need not be those of the fit.
 
-mirt_group <- function(model, group) {
-  suppressPackageStartupMessages(library(mirt))
-  model <- unpack(model)
-  if (methods::is(model, "MultipleGroupClass")) extract.group(model, group) else model
-}
-
 # The same model and parameters, holding other rows. Only M2 needs the constraints.
 mirt_holding <- function(model, codes, groups = NULL, afresh = FALSE, constrain = NULL) {
   data <- item_matrix(codes)

@@ -23,22 +23,33 @@ without_regression <- function(model) {
        pars = values[values$item != "BETA", ], TOL = NaN, verbose = FALSE)
 }
 
+# Under a regression fscores returns each pattern once, so equal rows go in separate calls.
+score_rows <- function(model, codes, covariates, read, ...) {
+  keys <- do.call(paste, as.data.frame(codes))
+  turns <- if (is.null(covariates)) 1 else stats::ave(seq_along(keys), keys, FUN = seq_along)
+  parts <- split(seq_along(keys), turns)
+  found <- lapply(parts, function(rows) {
+    covdata <- if (!is.null(covariates)) covariate_frame(covariates[rows, , drop = FALSE])
+    patterns <- item_matrix(codes[rows, , drop = FALSE])
+    read(mirt_fscores(model, ..., response.pattern = patterns, covdata = covdata))
+  })
+  do.call(rbind, found)[order(unlist(parts)), , drop = FALSE]
+}
+
 mirt_scores <- function(model, group, method, codes, covariates, ...) {
   model <- mirt_group(model, group)
   if (is.null(covariates) && has_regression(model)) {
     if (method == "EAPsum") stop("mirt has no EAPsum for a latent regression")
     model <- without_regression(model)  # ML and WLE use no prior, but fscores would fail
   }
-  scores <- mirt_fscores(model, ..., method = method, response.pattern = item_matrix(codes),
-                         covdata = covariate_frame(covariates))
-  scores[, c("F1", "SE_F1"), drop = FALSE]
+  read <- function(scores) scores[, c("F1", "SE_F1"), drop = FALSE]
+  score_rows(model, codes, covariates, read, method = method, ...)
 }
 
 mirt_draws <- function(model, group, codes, covariates, n, seed, ...) {
   set.seed(seed)
-  draws <- mirt_fscores(mirt_group(model, group), ..., plausible.draws = n,
-                        response.pattern = item_matrix(codes), covdata = covariate_frame(covariates))
-  matrix(unlist(draws), ncol = n)
+  read <- function(draws) matrix(unlist(draws), ncol = n)
+  score_rows(mirt_group(model, group), codes, covariates, read, plausible.draws = n, ...)
 }
 
 mirt_sum_scores <- function(model, group, ...) {

@@ -14,7 +14,7 @@ from pyirt.mml.free import FreeParameters
 from pyirt.mml.groups import KEYWORDS
 from pyirt.mml.histogram import Histogram
 from pyirt.mml.model import ItemModel
-from pyirt.mml.problem import MirtOptions, Problem
+from pyirt.mml.problem import MirtOptions, Problem, check_keywords
 from pyirt.mml.published import read_published
 from pyirt.mml.result import MirtFit
 from pyirt.mml.specification import specify, specify_groups
@@ -115,7 +115,7 @@ def _sampling(problem: Problem) -> dict[str, Any] | None:
     """Each sampled unit's stratum, and each person's unit. R adds up mirt's scores by them."""
     if problem.sampling is None:
         return None
-    stratum_of, cluster_of, _ = problem.sampling
+    stratum_of, cluster_of = problem.sampling[:2]
     if problem.group_of is not None or problem.table.regression or problem.frequencies is not None:
         raise RError(
             "mirt gives no scores by person for groups, a regression or freq_weights, so R cannot "
@@ -125,6 +125,15 @@ def _sampling(problem: Problem) -> dict[str, Any] | None:
     strata = np.zeros(unit_of.max() + 1)
     strata[unit_of] = stratum_of
     return {"strata": strata, "unit_of": unit_of[problem.sample.persons] + 1}
+
+
+def _notes(problem: Problem) -> list[str]:
+    notes = list(problem.notes)
+    if problem.table.regression and np.ptp(problem.sample.weights):
+        notes.append("mirt's latent regression ignores weights.")
+    if problem.is_survey and problem.se_type and not problem.sampling:
+        notes.append("mirt's standard errors take survey weights for frequencies.")
+    return notes
 
 
 def fit_problem(problem: Problem) -> MirtFit:
@@ -153,7 +162,7 @@ def fit_problem(problem: Problem) -> MirtFit:
         bic=reply["bic"].item(),
         converged=converged,
         iterations=int(reply["iterations"].item()),
-        notes=(*convergence_notes(r_package, converged or not problem.estimates), *sample.notes),
+        notes=(*convergence_notes(r_package, converged or not problem.estimates), *_notes(problem)),
         backend=r_package,
         codebook=problem.responses.codebook(sample.kept_items),
         itemtypes=problem.itemtypes,
@@ -182,6 +191,7 @@ def mirt(
     `tol` and `max_iter` are mirt's `TOL` and `NCYCLES`. Below 1e-6, `tol` continues the default
     fit with mirt's Newton-Raphson M-step.
     """
+    check_keywords(options)
     return fit_problem(specify(data, model, itemtype, **options))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid
 from pyirt.mml.histogram import Histogram
-from pyirt.mml.model import Intervals
+from pyirt.mml.protocol import Intervals
 from pyirt.mml.result import MirtFit
 from pyirt.mml.table import BETA, LATENT
 from pyirt.numerics.arrays import Floats, Ints

@@ -39,7 +39,7 @@ def test_both_backends_take_the_arguments_of_the_protocol(name):
     spelt = arguments(pyirt.mirt)
     assert spelt[:3] == expected[:3]
     assert [entry[0] for entry in spelt[3:]] == list(MirtOptions.__annotations__)
-    assert spelt[3:] == arguments(specify)[5:]
+    assert spelt[3:] == arguments(specify)[6:]
 
 
 @pytest.mark.filterwarnings("ignore::pyirt.DataWarning")
@@ -104,3 +104,14 @@ def test_anova_is_mirts(live_mirt):
         fits = (backend.mirt(data, itemtype=name, tol=1e-9) for name in ("gpcm", "Rasch"))
         tables.append(backend.anova(*fits))
     pd.testing.assert_frame_equal(*tables, atol=1e-4)
+
+
+def test_equal_answers_with_other_covariates_score_apart(live_mirt):
+    data = pyirt.example_data("LSAT7")[::5].reset_index(drop=True)
+    people = pd.DataFrame({"x": data.sum(axis=1) / 3 + np.cos(np.arange(200))})
+    options = {"covdata": people, "formula": "~ x", "max_iter": 0, "compat": True}
+    options["pars"] = pyirt.mirt(data, covdata=people, formula="~ x").parameters
+    ours, theirs = (
+        b.mirt(data, **options).fscores(data=data[-9:], covdata=people) for b in (pyirt, r_bridge)
+    )
+    np.testing.assert_allclose(ours, theirs, atol=1e-9)

@@ -87,7 +87,9 @@ def test_the_most_informative_of_many_items():
     a, d = random.lognormal(0, 0.3, 40_000), random.normal(size=40_000)
     data = pd.DataFrame(np.arange(12)[:, None] % 2 + np.zeros(a.size))
     values = {"item": np.tile(data.columns, 2), "name": np.repeat(["a1", "d"], a.size)}
-    fit = pyirt.mirt(data, pars=pd.DataFrame(values | {"value": [*a, *d]}), max_iter=0, quadpts=11)
+    fit = pyirt.mirt(
+        data, pars=pd.DataFrame(values | {"value": [*a, *d]}), max_iter=0, compat=True, quadpts=11
+    )
     expected = np.argsort(-(a**2) * expit(d) * expit(-d))[:100]
     assert fit.iteminfo(0).iloc[0].nlargest(100).index.tolist() == expected.tolist()
     for call in (fit.m2, fit.itemfit, fit.residuals):

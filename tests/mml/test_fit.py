@@ -93,7 +93,7 @@ def test_the_grid_adapts_where_mirts_is_too_narrow_or_coarse(itemtype, slope, it
     )
     assert fit.loglik == pytest.approx(truth, abs=1e-4)
     assert of_compat < truth - 0.01
-    assert "compat=True gives mirt's numbers" in fit.notes[-1]
+    assert "compat=True uses mirt's" in fit.notes[-1]
 
 
 def test_a_long_test_does_not_underflow():
@@ -264,3 +264,27 @@ def test_a_small_variance_does_not_collapse_on_mirts_grid():
 def test_a_given_slope_is_evaluated_however_steep():
     fit = pyirt.mirt(responses(), pars=pars(("item 0", "a1", 40.0)), max_iter=0)
     assert fit.coef().a1.iloc[0] == 40
+
+
+def test_nominal_options_may_come_in_any_order():
+    random = np.random.default_rng(0)
+    ordered = responses(2000, 12, categories=4).astype(int)
+    shuffled = ordered.apply(lambda item: random.permutation(4)[item])
+    expected, fit = (pyirt.mirt(data, itemtype="nominal") for data in (ordered, shuffled))
+    assert fit.converged
+    assert fit.loglik == pytest.approx(expected.loglik, abs=1e-3)
+
+
+def test_a_fixed_grid_that_cuts_off_the_persons_is_named():
+    data = responses(500, 15, slope=3.0)
+    with pytest.warns(pyirt.DataWarning, match="cuts off the ability distribution"):
+        pyirt.mirt(data, itemtype="Rasch", quadpts=201)
+    with pytest.warns(pyirt.DataWarning, match="cuts off the scores"):
+        pyirt.mirt(data, itemtype="Rasch").fscores(quadpts=201)
+    assert "cuts off" in pyirt.mirt(data, itemtype="Rasch", compat=True).notes[0]
+
+
+def test_item_types_follow_their_names():
+    types = pd.Series({"item 2": "gpcm", "item 0": "nominal"})
+    fit = pyirt.mirt(responses(300, 4, categories=3), itemtype=types)
+    assert fit.itemtypes == ("nominal", "graded", "gpcm", "graded")

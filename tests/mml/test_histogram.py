@@ -83,3 +83,9 @@ def test_a_bad_distribution_is_refused(dentype, message):
 def test_a_short_test_cannot_determine_a_histogram():
     with pytest.raises(pyirt.ModelError, match="not identified"):
         pyirt.mirt(pyirt.example_data("LSAT7"), dentype="empiricalhist")
+
+
+def test_the_nodes_follow_a_distant_population():
+    old = pyirt.from_coef({"a": 1.5, "b": np.linspace(3, 7, 20)}, "2PL")
+    fit = pyirt.fixed_calib(old.simulate(theta=THETA + 5, seed=0), old, dentype="EH")
+    assert fit.latent.cov.iat[0, 0] == pytest.approx(THETA.var(), abs=0.06)

@@ -139,3 +139,31 @@ def test_a_wald_test_is_the_quadratic_form_however_it_is_written():
 def test_a_hypothesis_that_cannot_be_tested_is_refused(hypotheses, message):
     with pytest.raises(pyirt.ModelError, match=message):
         pyirt.mirt(DATA, "F = 1-5\nCONSTRAIN = (1-2, a1)", se=True).wald(hypotheses)
+
+
+def test_tests_for_simple_random_samples_give_no_p_under_clusters():
+    small, large = (pyirt.mirt(DATA, itemtype=t, cluster=CLUSTER) for t in ("Rasch", "2PL"))
+    assert pyirt.anova(small, large).p.isna().all()
+    assert large.m2().p.isna().all()
+
+
+def test_a_subgroup_has_the_degrees_of_freedom_of_its_own_clusters():
+    fit = pyirt.mirt(DATA, cluster=CLUSTER, survey_weights=CLUSTER < 3)
+    with pytest.raises(pyirt.ModelError, match="has 2 degrees of freedom"):
+        fit.wald(np.eye(10)[:3])
+    with pytest.raises(pyirt.DataError, match="single cluster"):
+        pyirt.mirt(DATA, cluster=CLUSTER, survey_weights=CLUSTER == 0)
+    with pytest.raises(pyirt.DataError, match="Group True lies in a single cluster"):
+        pyirt.multiple_group(DATA, group=CLUSTER == 0, cluster=CLUSTER)
+
+
+def test_priors_do_not_fade_with_the_scale_of_survey_weights():
+    model = "F = 1-5\nPRIOR = (1-5, g, norm, -1.4, 0.5)"
+    plainly = pyirt.mirt(DATA, model, "3PL", se=True)
+    ones, large = (
+        pyirt.mirt(DATA, model, "3PL", se=True, survey_weights=[w] * 400) for w in (1, 3e4)
+    )
+    np.testing.assert_allclose(
+        large.parameters[["value", "se"]], ones.parameters[["value", "se"]], atol=1e-4
+    )
+    np.testing.assert_allclose(large.parameters.se, plainly.parameters.se, rtol=0.25)

@@ -19,7 +19,7 @@ close = np.testing.assert_allclose
 
 def logistic_studies(fitted=True):
     """Those that `plain` has the formula for."""
-    studies = mirt_studies(fitted, ("2PL", "Rasch"), one_group=True)
+    studies = mirt_studies(fitted, ("2PL", "Rasch"), one_group=True, extras=False)
     return studies.filter(lambda study: study.data.nunique().max() == 2)
 
 
@@ -63,12 +63,12 @@ def test_the_gradient_is_zero_at_the_optimum(study):
     close(gradient[table.free & (table.value > table.lower * 1.001)], 0, atol=2e-5)
 
 
-@given(mirt_studies())
+@given(mirt_studies(extras=False))
 def test_the_default_stops_at_the_optimum(study):
     close(fit(study, tol=None).table.value, fit(study).table.value, atol=3e-5)
 
 
-@given(mirt_studies(), st.randoms(use_true_random=True))
+@given(mirt_studies(extras=False), st.randoms(use_true_random=True))
 def test_the_order_of_persons_and_items_does_not_matter(study, random):
     rows, columns = (random.sample(range(n), n) for n in study.data.shape)
     options = {name: w[rows] for name, w in study.options.items() if isinstance(w, np.ndarray)}
@@ -81,7 +81,7 @@ def test_the_order_of_persons_and_items_does_not_matter(study, random):
     close(second.fscores().sort_index(), first.fscores(), atol=1e-6)
 
 
-@given(mirt_studies())
+@given(mirt_studies(extras=False))
 def test_frequency_weights_are_repeated_rows(study):
     counts = 1 + np.arange(len(study.data)) % 3
     counts[20::7] = 0

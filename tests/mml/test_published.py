@@ -23,7 +23,7 @@ def fitted(itemtype, **recipe):
 def test_a_fits_own_coefficients_give_its_scores(itemtype, irt_pars):
     data, fit = fitted(itemtype, first_code=1, missing="random")
     model = pyirt.from_coef(
-        fit.coef(irt_pars), fit.itemtypes, variance=fit.latent.cov.iat[0, 0], first_code=1
+        fit.coef(irt_pars), fit.itemtypes, variance=fit.latent.cov, first_code=1
     )
     np.testing.assert_allclose(model.coef(), fit.coef(), atol=1e-12)
     np.testing.assert_allclose(model.fscores(data=data), fit.fscores(), atol=1e-10)
@@ -152,3 +152,35 @@ def test_five_groups_in_a_chain_recover_their_means():
     assert fit.npar == 170
     assert (np.abs(found.value - means) < 2.6 * found.se).all()
     assert found.se.max() < 0.15
+
+
+def test_new_rasch_items_share_the_old_ones_slope():
+    truth = pyirt.from_coef({"b": [-1, -0.5, 0, 0.5, 1.5]}, "Rasch", scaling=1.7)
+    old = pyirt.from_coef(truth.coef(irt_pars=True)[["b"]][:3], "Rasch", scaling=1.7)
+    fit = pyirt.fixed_calib(truth.simulate(20_000, seed=0), old)
+    np.testing.assert_allclose(fit.coef(irt_pars=True), truth.coef(irt_pars=True), atol=0.06)
+    assert "Linked by 3 of the old model's 3 items" in fit.notes[0]
+
+
+def test_syntax_refines_a_fixed_calibration():
+    data, old = fitted("2PL")
+    syntax = "F = 1-6\nFIXED = (GROUP, COV_11)\nSTART = (GROUP, COV_11, 2)"
+    assert pyirt.fixed_calib(data, old, syntax).latent.cov.iat[0, 0] == 2
+
+
+def test_a_bank_on_a_reporting_scale_keeps_it():
+    items = {"a": [0.012] * 6, "b": np.linspace(400, 600, 6)}
+    old = pyirt.from_coef(items, "2PL", mean=500, variance=100**2)
+    fit = pyirt.fixed_calib(old.simulate(5000, seed=0), old)
+    assert fit.latent.cov.iat[0, 0] ** 0.5 == pytest.approx(100, abs=6)
+
+
+def test_simulated_persons_keep_their_labels():
+    _, fit = fitted("2PL")
+    scores = fit.fscores().sort_values("F1")
+    assert fit.simulate(theta=scores, seed=0).index.equals(scores.index)
+    with pytest.raises(pyirt.DataError, match="one number for each person"):
+        fit.simulate(theta=scores.to_numpy())
+    for arguments in ([[[1, 1]] * 2, 0, 3], [1, [1, 0], 3, "graded"], [1, [[1, -1], [0]], 3]):
+        with pytest.raises(pyirt.ModelError):
+            pyirt.simdata(*arguments)

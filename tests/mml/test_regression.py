@@ -138,3 +138,30 @@ def test_new_people_need_known_covariates():
     with pytest.raises(pyirt.ModelError, match="does not fit covdata"):
         fit.fscores(data=DATA, covdata=PEOPLE.assign(g="z"))
     np.testing.assert_allclose(fit.fscores("WLE", DATA), fit.fscores("WLE"))
+
+
+@pytest.mark.parametrize("formula", ["~ I(x > 0)", "~ center(x)", "~ `x` + g", "~ ."])
+def test_only_those_who_count_need_their_covariates(formula):
+    people = PEOPLE.assign(x=PEOPLE.x.mask(PEOPLE.index == 5)).convert_dtypes()
+    with pytest.raises(pyirt.DataError, match=r"in rows 5\."):
+        fitted(covdata=people, formula=formula)
+    fit = fitted(covdata=people, formula=formula, freq_weights=PEOPLE.index != 5)
+    assert fit.fscores().F1.isna().tolist() == list(PEOPLE.index == 5)
+    new = fit.fscores(data=DATA[:3], covdata=people)
+    np.testing.assert_allclose(new, fit.fscores()[:3], atol=1e-7)
+
+
+def test_columns_that_the_formula_does_not_use_do_not_matter():
+    people = pd.DataFrame({"video": PEOPLE.x, "id": PEOPLE.index.astype(str), "blank": np.nan})
+    assert fitted(covdata=people, formula="~ video").betas.size == 1
+
+
+def test_a_level_with_only_perfect_scores_is_named():
+    with pytest.raises(pyirt.ModelError, match="'top' has no finite estimate"):
+        fitted(covdata=PEOPLE.assign(top=(DATA.min(axis=1) == 1) * 1), formula="~ top")
+
+
+def test_nearly_collinear_powers_converge():
+    people = PEOPLE.assign(year=1990 + 10 * PEOPLE.x)
+    raw = fitted(covdata=people, formula="~ year + I(year^2)", tol=None)
+    assert raw.loglik == pytest.approx(fitted(formula="~ x + I(x^2)").loglik, abs=1e-3)

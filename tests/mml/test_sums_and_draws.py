@@ -84,3 +84,11 @@ def test_draws_follow_the_seed_and_keep_empty_rows():
         model.fscores("WLE", data, plausible_draws=2)
     with pytest.raises(pyirt.ModelError, match="draws at most"):
         model.fscores(data=data, plausible_draws=10**12)
+
+
+def test_a_constant_item_counts_in_the_sum():
+    data = pyirt.example_data("LSAT7").assign(easy=1)
+    with pytest.warns(pyirt.DataWarning):
+        fit = pyirt.mirt(data)
+    by_table = fit.sum_score_table().F1[data.sum(axis=1)]
+    np.testing.assert_allclose(by_table, fit.fscores("EAPsum").F1)

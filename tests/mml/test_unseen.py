@@ -38,6 +38,7 @@ def test_the_fit_is_the_limit_and_can_be_passed_back(itemtype, categories):
         options = {"itemtype": itemtype, "pars": fit.parameters, "max_iter": max_iter}
         again = pyirt.multiple_group(data, group=GROUP, **options)
         assert again.loglik == pytest.approx(fit.loglik, abs=1e-3)
+        assert again.coef().isna().equals(fit.coef().isna())
 
     assert fit.fscores().F1.notna().all()
     with pytest.raises(
@@ -60,3 +61,12 @@ def test_a_shared_item_needs_no_answers_from_one_group():
 def test_a_type_without_such_a_limit_is_refused():
     with pytest.raises(pyirt.ModelError, match="'item 1' is not estimable in group 1"):
         pyirt.multiple_group(lacking(1), group=GROUP, itemtype="gpcmIRT")
+
+
+def test_a_limit_is_never_taken_for_an_estimate():
+    data = lacking(3)
+    fit = pyirt.mirt(data, survey_weights=data["item 1"] > 0)
+    with pytest.raises(pyirt.ModelError, match="no estimate of 'd1 of item 1'"):
+        pyirt.fixed_calib(data, fit)
+    with pytest.raises(pyirt.ModelError, match="only a limit for 'd1 of item 1'"):
+        pyirt.mirt(data, pars=fit.parameters)

@@ -12,10 +12,11 @@ import validation
 from pyirt.cml import likelihood, splits
 from pyirt.diagnostics import mean_squares, moments, native, pairs, sum_scores
 from pyirt.items.logistic import Logistic
-from pyirt.mml import calculator, fit, information, model, specification
+from pyirt.mml import calculator, covariance, fit, information, specification
 from pyirt.mml.priors import Priors
 from pyirt.norming import fit as norm_fit
 from pyirt.norming import ranks, selection, taylor
+from pyirt.scoring import methods
 from validation import Report, Verdict
 from validation.recipes import NormRecipe
 from validation.reference import Reference
@@ -37,14 +38,14 @@ def biased_slopes(curves):
 
 
 def doubled_unless_compat(problem, *arguments):
-    found = information.covariance(problem, *arguments)
+    found = covariance.covariance(problem, *arguments)
     return found if problem.compat else found._replace(matrix=4 * found.matrix)
 
 
 FAULTS = {
     "a biased derivative": ("mirt", *altered(Logistic, "curves", biased_slopes)),
     "ignored weights": ("mirt", specification, "person_weights", lambda w, *_: np.ones(len(w))),
-    "a coarse scoring grid": ("mirt", model, "MIRT_SCORING_NODES", 21),
+    "a coarse scoring grid": ("mirt", methods, "MIRT_SCORING_NODES", 21),
     "information 1% off": ("mirt", *altered(information, "_item_hessians", lambda h: 1.01 * h)),
     "modal scores 0.01% off": ("mirt", *altered(calculator, "modal_scores", lambda s: 1.0001 * s)),
     "a prior that pulls too hard": (

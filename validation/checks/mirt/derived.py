@@ -1,6 +1,5 @@
 """Scores by sum, plausible values, simulated data and `from_coef`, at the same parameters."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,13 @@ _ABILITY = 0.3
 
 def _by_sum(fit: pyirt.MirtFit, persons: dict[str, Any]) -> Answer:
     # The table is asked of the calculator, because the model's own refuses codes with gaps.
-    tables = [fit.calculator.sum_scores(g, fit.scoring_grid()) for g in range(len(fit.table.groups))]
-    return {"EAPsum scores": fit.fscores("EAPsum", **persons).to_numpy(), "sum table": np.vstack(tables)}
+    tables = [
+        fit.calculator.sum_scores(g, fit.scoring_grid()) for g in range(len(fit.table.groups))
+    ]
+    return {
+        "EAPsum scores": fit.fscores("EAPsum", **persons).to_numpy(),
+        "sum table": np.vstack(tables),
+    }
 
 
 def _drawn(fit: pyirt.MirtFit, persons: dict[str, Any]) -> Answer:
@@ -48,7 +52,9 @@ def check_derived(fits: Fits, judge: Judge) -> None:
     persons = new_persons(fit, _PERSONS)
 
     def ask(topic: str, question: Any) -> Answer:
-        return fits.reference.ask(topic, lambda r: question(fits.theirs_at_their_estimates(r), persons))
+        return fits.reference.ask(
+            topic, lambda r: question(fits.theirs_at_their_estimates(r), persons)
+        )
 
     if not fit.table.regression:
         theirs, ours = ask("sums", _by_sum), _by_sum(fit, persons)

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 import pyirt
-from pyirt.mml.grid import MIRT_LIMITS
-from pyirt.mml.problem import MIRT_FIT_NODES
+from pyirt.mml.grid import MIRT_FIT_NODES, MIRT_LIMITS
 from pyirt.numerics.arrays import Floats
 from validation.checks.mirt.fits import NOT_CONVERGED, TIGHT_TOL, Fits, Nodes, observe
 from validation.known import Known
@@ -90,7 +89,9 @@ def _weights_by_answers(fits: Fits, topic: str, ours: Answer, theirs: Answer, no
 
 
 def _agrees_on_a_fine_grid(fits: Fits) -> bool:
-    return Tolerance.TIGHT_ESTIMATES.holds(fits.our_accurate["estimates"], fits.their_accurate()["estimates"])
+    return Tolerance.TIGHT_ESTIMATES.holds(
+        fits.our_accurate["estimates"], fits.their_accurate()["estimates"]
+    )
 
 
 def _stops_beside_the_peak(fits: Fits) -> bool:
@@ -105,7 +106,9 @@ def _stops_beside_the_peak(fits: Fits) -> bool:
 def _bend(fits: Fits, topic: str, values: Floats, step: Floats, nodes: Nodes) -> Floats:
     """How far mirt's own objective falls one `step` to either side of `values`."""
     heights = [
-        fits.height(fits.ask(f"{topic}, {side}", pars=fits.pars(values + side * step), max_iter=0, **nodes))
+        fits.height(
+            fits.ask(f"{topic}, {side}", pars=fits.pars(values + side * step), max_iter=0, **nodes)
+        )
         for side in (-1, 0, 1)
     ]
     return np.array([heights[1] - heights[0], heights[1] - heights[2]])
@@ -131,7 +134,9 @@ def _fault_of_the_model(fits: Fits) -> Known | None:
 
 def _on_another_peak(fits: Fits, topic: str, ours: Answer, theirs: Answer, nodes: Nodes) -> bool:
     """Ours is higher, and mirt stays there when it starts there."""
-    if not fits.table.is_probability[fits.problem.free.rows].any() or fits.height(ours) <= fits.height(theirs):
+    if not fits.table.is_probability[fits.problem.free.rows].any() or fits.height(
+        ours
+    ) <= fits.height(theirs):
         return False
     pars = fits.pars(ours["estimates"])
     again = fits.ask(f"{topic}, from our peak", pars=pars, **fits.r_tight, **nodes)
@@ -167,7 +172,11 @@ def why_errors_differ_at(
         return why_errors_differ(fits, topic, {"estimates": values}, nodes)
     fit, free = fits.at(values, se=True, compat=True, **nodes), fits.problem.free
     errors = ours["standard errors"][free.rows]
-    worst = int(np.nan_to_num(np.abs(theirs["standard errors"][free.rows] / errors - 1), nan=np.inf).argmax())
+    worst = int(
+        np.nan_to_num(
+            np.abs(theirs["standard errors"][free.rows] / errors - 1), nan=np.inf
+        ).argmax()
+    )
     # One standard error along this line costs half a unit of log-likelihood.
     line = np.append(fit.required_covariance()[worst] / errors[worst], 0)[free.place_of_row[:-1]]
     falls = _bend(fits, f"{topic}, along an error", values, _PROBE_IN_ERRORS * line, nodes)
@@ -205,9 +214,13 @@ def why_defaults_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | Non
     if fits.height(observe(fits.at(theirs["estimates"]))) > fits.height(observe(fits.default)):
         return None  # mirt has found a higher peak
     tight = fits.facing(ours, fits.their_tight())
-    if tight["converged"] and not Tolerance.MIRT_ESTIMATES.holds(fits.our_tight["estimates"], tight["estimates"]):
-        if _on_another_peak(fits, "tight", fits.our_tight, tight, {}):
-            return Known.MIRT_LOWER_PEAK
+    is_apart = not Tolerance.MIRT_ESTIMATES.holds(fits.our_tight["estimates"], tight["estimates"])
+    if (
+        is_apart
+        and tight["converged"]
+        and _on_another_peak(fits, "tight", fits.our_tight, tight, {})
+    ):
+        return Known.MIRT_LOWER_PEAK
     stops_early = excess(theirs, tight) > excess(tight, accurate)
     return Known.MIRT_STOPS_EARLY if stops_early else Known.MIRT_GRID
 

@@ -11,8 +11,7 @@ from pyirt.data.responses import as_responses
 from pyirt.data.variables import aligned, categorical
 from pyirt.errors import ModelError, listing
 from pyirt.mml.free import FreeParameters
-from pyirt.mml.grid import MOST_NODES
-from pyirt.mml.problem import MIRT_FIT_NODES
+from pyirt.mml.grid import MIRT_FIT_NODES, MOST_NODES
 from pyirt.numerics.arrays import Floats, Ints
 from validation.reference import Answer, Reference, UnansweredError
 from validation.studies import MirtStudy
@@ -90,6 +89,11 @@ class Fits:
         self._their_model: pyirt.MirtFit | None = None
         self.reference = reference
         self.default = self.fit(pyirt)
+        if self.default.problem.free.priors and self.default.problem.is_survey:
+            # mirt's priors fade as the weights grow. At a mean weight of 1 the two sides are alike.
+            weights = self.default.problem.options()["survey_weights"]
+            self._options["survey_weights"] = weights / self.default.problem.prior_weight
+            self.default = self.fit(pyirt)
         self.problem, self.table = self.default.problem, self.default.table
         self.unit = _unit(self.default)
         self.is_noisy = bool(_NOISY_TYPES.intersection(self.problem.itemtypes))
@@ -133,7 +137,11 @@ class Fits:
     @functools.cached_property
     def our_accurate(self) -> Answer:
         # mirt has no counterpart to the default standard errors under survey weights.
-        return observe(finite(self.fit(pyirt, se=self.has_errors and not self.problem.is_survey, tol=TIGHT_TOL)))
+        return observe(
+            finite(
+                self.fit(pyirt, se=self.has_errors and not self.problem.is_survey, tol=TIGHT_TOL)
+            )
+        )
 
     def their_tight(self) -> Answer:
         return self.ask("tight", se=self.has_errors, **self.r_tight)
@@ -149,7 +157,9 @@ class Fits:
         table = self.table
         means, variances = table.value[table.latent_rows].T
         if table.regression:
-            means = np.abs(means + table.regression.matrix @ table.value[table.beta_rows]).max(keepdims=True)
+            means = np.abs(means + table.regression.matrix @ table.value[table.beta_rows]).max(
+                keepdims=True
+            )
         # mirt's variance can differ from ours, so a small one gets room to grow.
         reach = float((9 * np.sqrt(variances + 0.02) + np.abs(means)).max())
         theta = np.linspace(-reach, reach, 101)[None]
@@ -164,9 +174,7 @@ class Fits:
     def height(self, answer: Answer) -> float:
         """What a fit maximises: the log-likelihood and the log prior."""
         free = FreeParameters(self.table.with_values(answer["estimates"]))
-        return float(
-            answer["log-likelihood"] + free.priors.at(free.start).log.sum() / self.unit
-        )
+        return float(answer["log-likelihood"] + free.priors.at(free.start).log.sum() / self.unit)
 
     def facing(self, ours: Answer, theirs: Answer) -> Answer:
         """R's answer, mirrored if its scale runs the other way. Both fit equally well."""

@@ -1,6 +1,6 @@
 """A fit with an empirical histogram, whose scale each side settles in its own way."""
 
-from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,13 +21,14 @@ def _observe(fit: pyirt.MirtFit) -> Answer:
         "estimates": fit.table.value,
         "standard errors": fit.parameters.get("se", pd.Series([np.nan])).to_numpy(),
         "histogram": fit.histogram.to_numpy(),
+        "nodes": fit.histogram.index.to_numpy(),
         "parameter count": fit.npar,
         "EAP scores": fit.fscores(**persons).to_numpy(),
     }
 
 
-def _given(fits: Fits, backend: pyirt.Backend, start: Answer, **options: object) -> Answer:
-    histogram = pd.Series(start["histogram"], fits.default.histogram.index)
+def _given(fits: Fits, backend: pyirt.Backend, start: Answer, **options: Any) -> Answer:
+    histogram = pd.Series(start["histogram"], start["nodes"])
     pars = fits.pars(start["estimates"])
     return _observe(fits.fit(backend, dentype=histogram, pars=pars, **options))
 
@@ -36,15 +37,21 @@ def check_histogram(fits: Fits, judge: Judge) -> None:
     with judge.layer(1):
         theirs = fits.reference.ask("defaults", lambda r: _observe(fits.fit(r)))
         ours = _given(fits, pyirt, theirs, max_iter=0)
-        judge.compare_all(ours, theirs, dict.fromkeys(("log-likelihood", "EAP scores"), Tolerance.RATIOS))
+        judge.compare_all(
+            ours, theirs, dict.fromkeys(("log-likelihood", "EAP scores"), Tolerance.RATIOS)
+        )
     with judge.layer(2, "given our histogram"):
         start = _observe(finite(fits.default))
         ours = _given(fits, pyirt, start, se=True, compat=True, tol=TIGHT_TOL)
-        tight = partial(_given, fits, start=start, se=True, compat=True, **fits.r_tight)
+        options = {"se": True, "compat": True, **fits.r_tight}
+        theirs = fits.reference.ask("tight", lambda r: _given(fits, r, start, **options))
         tolerances = {"estimates": Tolerance.TIGHT_ESTIMATES, "standard errors": Tolerance.TIGHT_SE}
-        judge.compare_all(ours, fits.reference.ask("tight", tight), tolerances)
+        judge.compare_all(ours, theirs, tolerances)
     with judge.layer(3):
         theirs = fits.reference.ask("defaults", lambda r: _observe(fits.fit(r)))
         ours = _observe(finite(fits.fit(pyirt, compat=True)))
-        tolerances = {"parameter count": Tolerance.EXACT, "log-likelihood": Tolerance.HISTOGRAM_LOGLIK}
+        tolerances = {
+            "parameter count": Tolerance.EXACT,
+            "log-likelihood": Tolerance.HISTOGRAM_LOGLIK,
+        }
         judge.compare_all(ours, theirs, tolerances)

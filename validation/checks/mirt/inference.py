@@ -27,11 +27,15 @@ def _tests(fit: pyirt.MirtFit) -> Answer:
             answer[name] = table.iloc[:, 2:].sub(table["estimate"], axis=0).to_numpy()
             answer[f"{name}, first steps"] = table.index.get_level_values("name") == "b1"
     rows = FreeParameters(fit.table).rows
-    places = np.flatnonzero(~fit.table.is_probability[rows] & np.isfinite(answer["standard errors"][rows]))
+    places = np.flatnonzero(
+        ~fit.table.is_probability[rows] & np.isfinite(answer["standard errors"][rows])
+    )
     if places.size > 2:
         weights = np.zeros((2, rows.size))
         weights[0, places[0]], weights[1, places[1]], weights[1, places[-1]] = 1, 1, -1
-        answer["Wald statistic"] = fit.wald(weights, weights @ fit.table.value[rows] + [0.3, -0.2])["W"]
+        answer["Wald statistic"] = fit.wald(weights, weights @ fit.table.value[rows] + [0.3, -0.2])[
+            "W"
+        ]
     return answer
 
 
@@ -59,10 +63,17 @@ def check_inference(fits: Fits, judge: Judge) -> None:
 
     if fits.design:
         ours, theirs = both("design", _errors, **fits.design)
-        judge.compare("design-based errors", *(s["standard errors"] for s in (ours, theirs)), Tolerance.TIGHT_SE)
+        judge.compare(
+            "design-based errors",
+            ours["standard errors"],
+            theirs["standard errors"],
+            Tolerance.TIGHT_SE,
+        )
     ours, theirs = both("tests", _tests, se=True)
     explain = partial(evidence.why_errors_differ_at, fits, "tests", values, ours, theirs, {})
-    if not judge.compare("errors", ours["standard errors"], theirs["standard errors"], Tolerance.TIGHT_SE, explain):
+    if not judge.compare(
+        "errors", ours["standard errors"], theirs["standard errors"], Tolerance.TIGHT_SE, explain
+    ):
         return  # the rest follows from these
     for name in ("intervals", "intervals of difficulties", "Wald statistic"):
         if name in ours:
@@ -71,4 +82,6 @@ def check_inference(fits: Fits, judge: Judge) -> None:
     if not problem.table.regression and not problem.free.priors:
         kind = ("crossprod", "sandwich")[problem.sample.answers.codes.sum() % 2]  # one saves time
         ours, theirs = both(kind, _errors, se_type=kind)
-        judge.compare(f"{kind} errors", *(s["standard errors"] for s in (ours, theirs)), Tolerance.TIGHT_SE)
+        judge.compare(
+            f"{kind} errors", ours["standard errors"], theirs["standard errors"], Tolerance.TIGHT_SE
+        )

@@ -4,18 +4,16 @@ from functools import cache, partial
 
 import numpy as np
 
-import pyirt
 from validation.checks.mirt import evidence
+from validation.checks.mirt.derived import check_derived
 from validation.checks.mirt.diagnostics import DiagnosticsCheck
 from validation.checks.mirt.fits import (
     NOT_CONVERGED,
-    TIGHT_TOL,
     Fits,
     Nodes,
     finite,
     observe,
 )
-from validation.checks.mirt.derived import check_derived
 from validation.checks.mirt.histograms import check_histogram
 from validation.checks.mirt.inference import check_inference
 from validation.checks.mirt.scores import check_scores
@@ -83,7 +81,9 @@ class MirtCheck:
             # EM is still on its way, and on this grid its log-likelihood need not rise on the way.
             # See whether it stays at the point that we say it is bound for.
             pars = fits.pars(ours["estimates"])
-            theirs = fits.ask("tight, from our optimum", pars=pars, se=fits.has_errors, **fits.r_tight)
+            theirs = fits.ask(
+                "tight, from our optimum", pars=pars, se=fits.has_errors, **fits.r_tight
+            )
         self._compare_optima("tight", ours, theirs, {})
 
     def _compare_optima(self, topic: str, ours: Answer, theirs: Answer, nodes: Nodes) -> None:
@@ -107,7 +107,9 @@ class MirtCheck:
         judge.compare("log-likelihood", *loglik, Tolerance.TIGHT_LOGLIK, note=note)
         judge.decide("estimates", gap, None, note)
         if "standard errors" in ours:
-            explain = partial(evidence.why_errors_differ_at, fits, topic, ours["estimates"], ours, theirs, nodes)
+            explain = partial(
+                evidence.why_errors_differ_at, fits, topic, ours["estimates"], ours, theirs, nodes
+            )
             judge.compare_all(ours, theirs, {"standard errors": Tolerance.TIGHT_SE}, explain)
 
     def _is_flat(self, ours: Answer, theirs: Answer) -> bool:

@@ -1,13 +1,11 @@
 """MAP, ML and WLE scores at the same parameters."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 import pyirt
-from pyirt.data.variables import categorical
-from pyirt.numerics.arrays import Floats, Ints
+from pyirt.numerics.arrays import Floats
 from validation.checks.mirt.fits import Fits, new_persons, places_of
 from validation.judge import Judge
 from validation.known import Known

@@ -15,7 +15,7 @@ from pyirt.numerics.arrays import Floats, Ints
 _CELLS_AT_ONCE = 500_000
 
 
-class Batch(NamedTuple):
+class Gradients(NamedTuple):
     """A few persons of one group. e is their deviation from their prior mean, in its SDs."""
 
     likelihood: MarginalLikelihood
@@ -52,7 +52,7 @@ class Batch(NamedTuple):
         return scores
 
 
-def batches(problem: Problem, likelihood: MarginalLikelihood) -> Iterator[Batch]:
+def batches(problem: Problem, likelihood: MarginalLikelihood) -> Iterator[Gradients]:
     size = max(1, _CELLS_AT_ONCE // max(likelihood.free.n, 1))
     everyone = np.arange(problem.sample.persons.size)
     for group, (members, answers) in enumerate(problem.groups):
@@ -69,6 +69,6 @@ def batches(problem: Problem, likelihood: MarginalLikelihood) -> Iterator[Batch]
             places, theirs = everyone[members][block.persons], answers.of_block(block.persons)
             for start in range(0, places.size, size):
                 some = slice(start, min(start + size, places.size))
-                yield Batch(
+                yield Gradients(
                     likelihood, group, places[some], moments[:, some], posteriors, some, theirs
                 )
