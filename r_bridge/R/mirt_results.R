@@ -55,7 +55,10 @@ mirt_draws <- function(model, group, codes, covariates, n, seed, ...) {
 mirt_sum_scores <- function(model, group, ...) {
   model <- mirt_group(model, group)
   if (has_regression(model)) stop("mirt has no EAPsum for a latent regression")
-  table <- mirt_fscores(model, ..., method = "EAPsum", full.scores = FALSE, na.rm = TRUE)
+  # The expected counts are those of the complete rows, and booklets have none.
+  sizes <- extract.mirt(model, "K")
+  model <- mirt_holding(model, outer(seq_len(max(sizes)) - 1, sizes, `%%`))
+  table <- mirt_fscores(model, ..., method = "EAPsum", full.scores = FALSE)
   cbind(table$F1, table$SE_F1, table$expected / sum(table$expected))
 }
 

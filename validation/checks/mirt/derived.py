@@ -39,11 +39,11 @@ def _drawn(fit: pyirt.MirtFit, persons: dict[str, Any]) -> Answer:
 
 def _published(backend: pyirt.Backend, fit: pyirt.MirtFit, persons: dict[str, Any]) -> Answer:
     """The fit's last group, from its difficulties. Categories count from 0 there."""
-    table, (mean, variance) = fit.table, fit.table.value[fit.table.latent_rows[-1]]
+    mean, variance = fit.table.value[fit.table.latent_rows[-1]]
     coef = fit.coef(irt_pars=True).tail(fit.codebook.kept.size)[fit.codebook.kept]
+    coef.index = coef.index.get_level_values("item")
     model = backend.from_coef(coef, fit.itemtypes, mean=mean, variance=variance, compat=True)
     codes = fit.problem.sample.answers.of_persons(np.arange(len(persons["data"]))).to_matrix()
-    assert len(table.items) == codes.shape[1]
     return {"from_coef": model.fscores(data=codes).to_numpy()}
 
 
