@@ -35,6 +35,10 @@ def _compare_mirt(ours: pyirt.MirtFit, theirs: pyirt.MirtFit, judge: Judge) -> N
     _require(np.array_equal(problem.group_of, theirs.problem.group_of), "groups")  # type: ignore[arg-type]
     same_model = ours.table.labels == theirs.table.labels and ours.npar == theirs.npar
     _require(same_model and np.array_equal(ours.table.free, theirs.table.free), "models")
+    if problem.table.regression and problem.is_survey:
+        raise UnansweredError("mirt's latent regression ignores survey weights")
+    if problem.estimates_histogram:
+        raise UnansweredError("two histograms have different scales; use validation.check")
     if problem.free.priors and not np.isclose(problem.prior_weight, 1):
         raise UnansweredError("mirt's priors depend on the weights' scale; give them a mean of 1")
     check = MirtCheck(MirtStudy(_CASE, problem.responses, problem.options()), judge)

@@ -38,7 +38,7 @@ class Known(Enum):
     )
     MIRT_LOWER_PEAK = (
         "mirt 1.41 to 1.46.1",
-        "from its start values, EM climbs a lower peak of a 3PL or 4PL likelihood",
+        "from its start values, EM ends lower on a 3PL, 4PL or nominal likelihood",
     )
     MIRT_EXPBETA = (
         "mirt 1.41 to 1.46.1",
@@ -50,7 +50,7 @@ class Known(Enum):
     )
     MIRT_REGRESSION_WEIGHTS = (
         "mirt 1.41 to 1.46.1",
-        "its latent regression ignores weights",
+        "its latent regression ignores survey weights",
     )
     MIRT_REGRESSION_ERRORS = (
         "mirt 1.46.1",

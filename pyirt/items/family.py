@@ -65,6 +65,12 @@ class Family(ABC):
     def shifted(self, values: Floats, shift: float) -> Floats:
         """The same items on a scale on which every ability is higher by `shift`."""
 
+    def straightened(self) -> "tuple[Family, range] | None":
+        """If the slope multiplies some parameters, it cannot pass through 0 unless they pass
+        through infinity. Then this is the family with those products in their place, and where.
+        """
+        return None
+
     def stretched(self, values: Floats, factor: float) -> Floats:
         """Items whose slopes are larger by `factor`, at the same difficulties."""
         scaled = [name == "a1" or name[0] == "d" for name in self.names]

@@ -116,6 +116,9 @@ class PartialCreditSteps(Multinomial):
         lines.intercepts[:, 2:-1] = -slopes[:, None] * (points[1:, None] <= points)
         lines.intercepts[:, -1] = points
 
+    def straightened(self) -> tuple[Family, range]:
+        return _StraightSteps(self.n_categories), range(1, self.n_categories)
+
     def shifted(self, values: Floats, shift: float) -> Floats:
         return np.hstack([values[:, :1], values[:, 1:-1] + shift, values[:, -1:]])
 
@@ -147,6 +150,9 @@ class Nominal(Multinomial):
         lines.intercepts[:, 0, 1:] = values[:, top:]
         lines.intercepts[:, 1 + top :, 1:] = np.eye(top)
 
+    def straightened(self) -> tuple[Family, range]:
+        return _StraightNominal(self.n_categories), range(1, self.n_categories - 1)
+
     def limit(self, seen: Bools) -> Limit:
         held, lost, _ = self._limit_of_intercepts(seen)
         inner = np.arange(1, seen.size - 1)
@@ -172,9 +178,17 @@ class Nominal(Multinomial):
         return named(names, np.hstack(centred))
 
 
-class NominalSlopes(Nominal):
-    """The same model with slope_c itself in place of each ak_c, so that a1 can pass through 0."""
+class _StraightSteps(PartialCreditSteps):
+    def _fill(self, values: Floats, lines: Lines) -> None:
+        super()._fill(np.hstack([np.ones((len(values), 1)), values[:, 1:]]), lines)
+        lines.slopes[:, 0] *= values[:, :1]
+        lines.intercepts[:, 1] = 0
 
+    def shifted(self, values: Floats, shift: float) -> Floats:
+        return np.hstack([values[:, :1], values[:, 1:-1] + shift * values[:, :1], values[:, -1:]])
+
+
+class _StraightNominal(Nominal):
     def _fill(self, values: Floats, lines: Lines) -> None:
         super()._fill(values, lines)
         inner = np.arange(1, self.n_categories - 1)

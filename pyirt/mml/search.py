@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from pyirt.items.family import ItemBank
-from pyirt.items.multinomial import Nominal, NominalSlopes
 from pyirt.mml.estimate import DEFAULT_MAX_ITER, Estimate, estimate
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import MIRT_LIMITS, Grid
@@ -14,12 +13,21 @@ from pyirt.mml.likelihood import MarginalLikelihood
 from pyirt.mml.patterns import Block
 from pyirt.mml.problem import Problem
 from pyirt.mml.table import ParameterTable
+from pyirt.numerics.arrays import Ints
 from pyirt.numerics.optimiser import step_under
 from pyirt.numerics.progress import Progress
 
 _FAR_FROM_ZERO = 2.0  # standard deviations of a covariate
 _LEAST_GAIN = 5e-7  # in log-likelihood, per cycle and person
 _CYCLES_PER_CURVATURE = 25
+
+
+def _can_straighten(table: ParameterTable, products: Ints, slopes: Ints) -> bool:
+    """Whether the constraints on these rows mean the same for their products with the slopes."""
+    has_bounds = np.isfinite([table.lower[products], table.upper[products]]).any()
+    is_tied_alone = ((table.tie[products] > 0) & (table.tie[slopes] == 0)).any()
+    has_priors = (table.prior[products] != "none").any()
+    return bool(table.free[slopes].any() and not (has_bounds or is_tied_alone or has_priors))
 
 
 class _Search:
@@ -42,24 +50,23 @@ class _Search:
         table = self._problem.table
         if not self._problem.estimates:
             return table
-        batches = {f: slots for f, slots in table.bank.batches.items() if isinstance(f, Nominal)}
-        pairs = [
-            (table.item_rows[slots, column], table.item_rows[slots, 0])
-            for family, slots in batches.items()
-            for column in range(1, family.n_categories - 1)
-        ]
-        scoring, slopes = np.hstack(pairs) if pairs else np.empty((2, 0), np.int64)
-        is_plain = np.isinf([table.lower[scoring], table.upper[scoring]]).all()
-        if not (table.free[scoring].any() and is_plain and (table.prior[scoring] == "none").all()):
+        straight, pairs = {}, []
+        for family, slots in table.bank.batches.items():
+            if other := family.straightened():
+                rows = table.item_rows[slots]
+                products, slopes = rows[:, other[1]], rows[:, :1].repeat(len(other[1]), axis=1)
+                if _can_straighten(table, products, slopes):
+                    straight[family] = other[0]
+                    pairs.append((products.ravel(), slopes.ravel()))
+        if not straight:
             return self._centred(table)
-        families = tuple(
-            NominalSlopes(f.n_categories) if f in batches else f for f in table.families
-        )
+        products, slopes = np.hstack(pairs)
+        families = tuple(straight.get(family, family) for family in table.families)
         value = table.value.copy()
-        value[scoring] *= value[slopes]
+        value[products] *= value[slopes]
         easier = replace(table, families=families, bank=ItemBank(families * len(table.groups)))
         value = self.climb(self._centred(easier.with_values(value))).table.value.copy()
-        value[scoring] /= np.where(value[slopes], value[slopes], 1.0)
+        value[products] /= np.where(value[slopes], value[slopes], 1.0)
         return table.with_values(np.where(table.free, value, table.value))
 
     def _centred(self, table: ParameterTable) -> ParameterTable:

@@ -103,9 +103,10 @@ mirt_fit <- function(codes, covariates, weights, groups, itemtype, table, use_ta
   }
 
   # mirt's default M-step stalls short of a tight tolerance. Newton's does not, but it knows no
-  # bounds and needs a good start.
+  # bounds, needs a good start, and has the wrong curvature of some priors.
   open <- table$item <= 0 | table$free == 0 | table$name %in% c("g", "u")
-  bounded <- any(!open & (is.finite(table$lower) | is.finite(table$upper)))
+  bounded <- any(!open & (is.finite(table$lower) | is.finite(table$upper))) ||
+    any(table$prior %in% c("lnorm", "expbeta"))
   model <- if (identical(max_iter, 0)) {
     fit_as_asked(SE = se, TOL = NaN)
   } else if (is.null(tol) || tol >= 1e-6 || bounded) {
@@ -115,7 +116,8 @@ mirt_fit <- function(codes, covariates, weights, groups, itemtype, table, use_ta
       near <- mod2values(suppressWarnings(fit_as_asked()))
       table$value <- near$value[mirt_rows(near, table, colnames(data))]
     }
-    fit_table(table, SE = se, TOL = tol, optimizer = "NR")
+    tryCatch(fit_table(table, SE = se, TOL = tol, optimizer = "NR"),
+             error = function(condition) fit_table(table, SE = se, TOL = tol))
   }
 
   if (!is.null(sampling)) model@vcov <- design_covariance(model, sampling)

@@ -3,7 +3,20 @@
 mirt_group <- function(model, group) {
   suppressPackageStartupMessages(library(mirt))
   model <- unpack(model)
-  if (methods::is(model, "MultipleGroupClass")) extract.group(model, group) else model
+  if (!methods::is(model, "MultipleGroupClass")) return(model)
+  # In 1.46, extract.group fails on some constraints within a group. Its values need none.
+  tryCatch(extract.group(model, group), error = function(condition) {
+    values <- mod2values(model)
+    values <- values[values$group == group_names(group), ]
+    data <- extract.mirt(model, "data")[extract.mirt(model, "group") == group_names(group), ]
+    options <- list(quote(data), 1, itemtype = extract.mirt(model, "itemtype"), verbose = FALSE,
+                    technical = list(customK = extract.mirt(model, "K")))
+    pars <- do.call(mirt, c(options, pars = "values"))
+    pars[c("value", "est")] <- values[c("value", "est")]
+    ties <- split(pars$parnum, values$const)
+    ties <- unname(ties[names(ties) != "none" & lengths(ties) > 1])
+    do.call(mirt, c(options, list(pars = pars, TOL = NaN, constrain = if (length(ties)) ties)))
+  })
 }
 
 mirt_fscores <- function(model, quadpts, theta_lim, histogram, mean, variance, ...) {
@@ -23,15 +36,20 @@ without_regression <- function(model) {
        pars = values[values$item != "BETA", ], TOL = NaN, verbose = FALSE)
 }
 
-# Under a regression fscores returns each pattern once, so equal rows go in separate calls.
-score_rows <- function(model, codes, covariates, read, ...) {
+# Under a regression, or for draws, fscores returns each pattern once, so equal rows go apart.
+score_rows <- function(model, codes, covariates, read, apart, ...) {
   keys <- do.call(paste, as.data.frame(codes))
-  turns <- if (is.null(covariates)) 1 else stats::ave(seq_along(keys), keys, FUN = seq_along)
+  turns <- if (apart) stats::ave(seq_along(keys), keys, FUN = seq_along) else 1
   parts <- split(seq_along(keys), turns)
   found <- lapply(parts, function(rows) {
-    covdata <- if (!is.null(covariates)) covariate_frame(covariates[rows, , drop = FALSE])
-    patterns <- item_matrix(codes[rows, , drop = FALSE])
-    read(mirt_fscores(model, ..., response.pattern = patterns, covdata = covdata))
+    # It also needs two rows, and for EAPsum a complete one.
+    patterns <- codes[rows, , drop = FALSE]
+    is_short <- length(rows) == 1 || (!apart && anyNA(patterns))
+    if (is_short) patterns <- rbind(patterns, as.double(identical(patterns[1, 1], 0)))
+    sent <- c(rows, rows[1][is_short])
+    covdata <- if (!is.null(covariates)) covariate_frame(covariates[sent, , drop = FALSE])
+    scores <- mirt_fscores(model, ..., response.pattern = item_matrix(patterns), covdata = covdata)
+    read(scores)[seq_along(rows), , drop = FALSE]
   })
   do.call(rbind, found)[order(unlist(parts)), , drop = FALSE]
 }
@@ -43,13 +61,13 @@ mirt_scores <- function(model, group, method, codes, covariates, ...) {
     model <- without_regression(model)  # ML and WLE use no prior, but fscores would fail
   }
   read <- function(scores) scores[, c("F1", "SE_F1"), drop = FALSE]
-  score_rows(model, codes, covariates, read, method = method, ...)
+  score_rows(model, codes, covariates, read, !is.null(covariates), method = method, ...)
 }
 
 mirt_draws <- function(model, group, codes, covariates, n, seed, ...) {
   set.seed(seed)
   read <- function(draws) matrix(unlist(draws), ncol = n)
-  score_rows(mirt_group(model, group), codes, covariates, read, plausible.draws = n, ...)
+  score_rows(mirt_group(model, group), codes, covariates, read, TRUE, plausible.draws = n, ...)
 }
 
 mirt_sum_scores <- function(model, group, ...) {

@@ -93,6 +93,9 @@ def _rows(problem: Problem) -> dict[str, Floats | Ints | None]:
     codes, sizes = sample.answers.to_matrix(), [f.n_categories for f in problem.table.families]
     weights, regression = sample.weights, problem.table.regression
     covariates = regression.matrix if regression else None
+    if covariates is not None and not problem.is_survey:  # mirt would ignore the counts
+        rows = np.arange(weights.size).repeat(weights.astype(np.int64))
+        codes, covariates, weights = codes[rows], covariates[rows], np.ones(rows.size)
     groups: Ints = np.zeros(len(codes), np.int64)
     if problem.group_of is not None:
         groups = problem.group_of[sample.persons]
@@ -129,7 +132,7 @@ def _sampling(problem: Problem) -> dict[str, Any] | None:
 
 def _notes(problem: Problem) -> list[str]:
     notes = list(problem.notes)
-    if problem.table.regression and np.ptp(problem.sample.weights):
+    if problem.table.regression and problem.is_survey:
         notes.append("mirt's latent regression ignores weights.")
     if problem.is_survey and problem.se_type and not problem.sampling:
         notes.append("mirt's standard errors take survey weights for frequencies.")

@@ -11,6 +11,7 @@ THETA = np.linspace(-5, 5, 16)[None]
 
 
 FAMILIES = dict.fromkeys(kind.family(size) for kind in ITEM_TYPES.values() for size in (2, 3, 6))
+FAMILIES |= dict.fromkeys(f.straightened()[0] for f in FAMILIES if f and f.straightened())
 
 
 @pytest.fixture(
@@ -52,3 +53,9 @@ def test_the_top_category_gains_with_ability_however_high(item):
     family, values = item
     by_theta = family.curves(values, np.array([[-45.0, 45.0]])).scores[0, 0]
     assert by_theta[0, 0] < 0 < by_theta[-1, 1]
+
+
+def test_shifted_items_are_the_same_curves_further_up(item):
+    family, values = item
+    moved = family.curves(family.shifted(values, 1.5), THETA + 1.5)
+    np.testing.assert_allclose(moved.probabilities, family.curves(values, THETA).probabilities)

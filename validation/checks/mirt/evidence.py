@@ -10,7 +10,8 @@ from pyirt.mml.grid import MIRT_FIT_NODES, MIRT_LIMITS
 from pyirt.numerics.arrays import Floats
 from validation.checks.mirt.fits import NOT_CONVERGED, TIGHT_TOL, Fits, Nodes, observe
 from validation.known import Known
-from validation.reference import Answer, UnansweredError
+from validation.reference import Answer, Reference, UnansweredError
+from validation.studies import MirtStudy
 from validation.tolerances import Tolerance
 
 Question = Callable[[pyirt.MirtFit], Answer]
@@ -122,21 +123,35 @@ def _peaks_at_ours(fits: Fits) -> bool:
     return bool(falls.min() > 0 and np.ptp(falls) < _LEVEL * falls.sum())
 
 
-def _fault_of_the_model(fits: Fits) -> Known | None:
-    """Models in which mirt's EM solves the wrong equations."""
-    table = fits.table
-    if (table.prior[table.free] == "expbeta").any():
-        return Known.MIRT_EXPBETA
-    if table.regression and np.ptp(table.regression.weights):
-        return Known.MIRT_REGRESSION_WEIGHTS
-    return None
+def ignores_weights(
+    study: MirtStudy, reference: Reference
+) -> tuple[tuple[float, float], Known | None]:
+    """The gap in log-likelihood of a weighted regression. mirt's must be the unweighted one."""
+    options: dict[str, Any] = study.options | {"compat": True, "cluster": None, "strata": None}
+
+    def question(r: pyirt.Backend) -> Answer:
+        fit = r.mirt(study.data, **options)
+        return {"estimates": fit.table.value, "log-likelihood": fit.loglik}
+
+    theirs = reference.ask("weighted", question)
+    options["max_iter"] = 0
+    table = pyirt.mirt(study.data, **options).table
+    options["pars"] = table.with_values(theirs["estimates"]).to_frame()
+    weighted = pyirt.mirt(study.data, **options)
+    counted = np.isin(
+        np.arange(weighted.problem.responses.shape[0]), weighted.problem.sample.persons
+    )
+    options.update(survey_weights=None, freq_weights=counted)
+    plain = pyirt.mirt(study.data, **options)
+    is_so = Tolerance.RATIOS.holds(plain.loglik, theirs["log-likelihood"])
+    gap = Tolerance.RATIOS.worst(weighted.loglik, theirs["log-likelihood"])
+    return gap, Known.MIRT_REGRESSION_WEIGHTS if is_so else None
 
 
 def _on_another_peak(fits: Fits, topic: str, ours: Answer, theirs: Answer, nodes: Nodes) -> bool:
     """Ours is higher, and mirt stays there when it starts there."""
-    if not fits.table.is_probability[fits.problem.free.rows].any() or fits.height(
-        ours
-    ) <= fits.height(theirs):
+    has_peaks = {"3PL", "4PL", "nominal"}.intersection(fits.problem.itemtypes)
+    if not has_peaks or fits.height(ours) <= fits.height(theirs):
         return False
     pars = fits.pars(ours["estimates"])
     again = fits.ask(f"{topic}, from our peak", pars=pars, **fits.r_tight, **nodes)
@@ -151,11 +166,11 @@ def why_optima_differ(
     is_near = Tolerance.MIRT_ESTIMATES.holds(ours["estimates"], theirs["estimates"])
     if fits.is_noisy and is_near and _stops_beside_the_peak(fits):
         return Known.MIRT_DIFFERENCES
-    if (fault := _fault_of_the_model(fits)) and _peaks_at_ours(fits):
-        return fault
+    if (fits.table.prior == "expbeta").any() and _peaks_at_ours(fits):
+        return Known.MIRT_EXPBETA
     if fits.table.regression and not nodes and _agrees_on_a_fine_grid(fits):
         return Known.MIRT_GRID  # its update of the coefficients assumes that nothing is cut off
-    if theirs["converged"] and _on_another_peak(fits, topic, ours, theirs, nodes):
+    if _on_another_peak(fits, topic, ours, theirs, nodes):
         return Known.MIRT_LOWER_PEAK
     return None
 
@@ -215,11 +230,7 @@ def why_defaults_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | Non
         return None  # mirt has found a higher peak
     tight = fits.facing(ours, fits.their_tight())
     is_apart = not Tolerance.MIRT_ESTIMATES.holds(fits.our_tight["estimates"], tight["estimates"])
-    if (
-        is_apart
-        and tight["converged"]
-        and _on_another_peak(fits, "tight", fits.our_tight, tight, {})
-    ):
+    if is_apart and _on_another_peak(fits, "tight", fits.our_tight, tight, {}):
         return Known.MIRT_LOWER_PEAK
     stops_early = excess(theirs, tight) > excess(tight, accurate)
     return Known.MIRT_STOPS_EARLY if stops_early else Known.MIRT_GRID

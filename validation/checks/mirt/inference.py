@@ -61,7 +61,8 @@ def check_inference(fits: Fits, judge: Judge) -> None:
         theirs = fits.reference.ask(topic, lambda r: question(fits.fit(r, **options, **more)))
         return question(fits.fit(pyirt, **options, **more)), theirs
 
-    if fits.design:
+    has_scores = "grsm" not in problem.itemtypes  # mirt has none by person
+    if fits.design and has_scores:
         ours, theirs = both("design", _errors, **fits.design)
         judge.compare(
             "design-based errors",
@@ -79,7 +80,7 @@ def check_inference(fits: Fits, judge: Judge) -> None:
         if name in ours:
             why = partial(_why_difficulties_differ, fits, ours, theirs) if "diff" in name else None
             judge.compare(name, ours[name], theirs[name], Tolerance.TIGHT_SE, why)
-    if not problem.table.regression and not problem.free.priors:
+    if has_scores and not problem.table.regression and not problem.free.priors:
         kind = ("crossprod", "sandwich")[problem.sample.answers.codes.sum() % 2]  # one saves time
         ours, theirs = both(kind, _errors, se_type=kind)
         judge.compare(

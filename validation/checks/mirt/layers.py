@@ -1,5 +1,6 @@
 """The three layers."""
 
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -30,6 +31,13 @@ _FROM_PROBABILITIES = ("log-likelihood", "AIC and BIC", "EAP scores")
 
 class MirtCheck:
     def __init__(self, study: MirtStudy, judge: Judge) -> None:
+        self._weighted = None
+        if study.options.get("formula") and study.options.get("survey_weights") is not None:
+            # mirt ignores them there. That is shown first, and the rest is checked without them.
+            self._weighted, study = (
+                study,
+                replace(study, options=study.options | {"survey_weights": None}),
+            )
         self._fits, self._judge = Fits(study, judge.reference), judge
 
     def run(self) -> None:
@@ -37,6 +45,10 @@ class MirtCheck:
         if fits.problem.estimates_histogram:
             check_histogram(fits, judge)
             return
+        if self._weighted:
+            with judge.layer(1, "weighted"):
+                gap, known = evidence.ignores_weights(self._weighted, judge.reference)
+                judge.decide("log-likelihood", gap, lambda: known)
         with judge.layer(1):
             self._check_the_same_parameters()
         with judge.layer(1, "diagnostics"):
@@ -88,7 +100,7 @@ class MirtCheck:
 
     def _compare_optima(self, topic: str, ours: Answer, theirs: Answer, nodes: Nodes) -> None:
         fits, judge = self._fits, self._judge
-        loglik = ours["log-likelihood"], theirs["log-likelihood"]
+        loglik = fits.height(ours), fits.height(theirs)  # with priors, their sum is what peaks
         gap = Tolerance.TIGHT_ESTIMATES.worst(ours["estimates"], theirs["estimates"])
         if gap[0] > gap[1]:
             if known := evidence.why_optima_differ(fits, topic, ours, theirs, nodes):
