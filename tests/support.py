@@ -29,3 +29,8 @@ def run_python(code, **options):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def assert_cites(report, known):
+    assert report.ok, report.diagnosis
+    assert str(known) in {row.note for row in report.rows}, report

@@ -52,6 +52,10 @@ class Known(Enum):
         "mirt 1.41 to 1.46.1",
         "its latent regression ignores survey weights",
     )
+    MIRT_REGRESSION_INTERCEPT = (
+        "mirt 1.41 to 1.46.1",
+        "it updates a regression as if the intercept were free, which priors or a cut-off expose",
+    )
     MIRT_REGRESSION_ERRORS = (
         "mirt 1.46.1",
         "its standard errors of a latent regression are too small",

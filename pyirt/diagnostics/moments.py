@@ -27,6 +27,7 @@ FEWEST_PER_PAIR = 20  # with missing answers; the mean of fewer is far from norm
 _MOST_WORK = 2e12
 _BOOKLETS_PER_BLOCK = 2048
 _STEP = 1e-5
+_DEPENDENT = 1e-12
 _FEWER_ITEMS = "Fit a subset of the items, or use itemfit() and residuals()."
 
 
@@ -174,7 +175,14 @@ def _test(systems: Sequence[System]) -> tuple[float, int]:
     stacked = np.vstack(blocks)
     if df <= 0 or np.isnan(stacked).any():
         return np.nan, df
-    return float((stacked if len(blocks) == 1 else triangular_factor(stacked))[-1, -1] ** 2), df
+    root = stacked if len(blocks) == 1 else triangular_factor(stacked)
+    lengths = np.linalg.norm(root[:, :-1], axis=0)
+    if (np.abs(root.diagonal()[:-1]) > _DEPENDENT * lengths).all():
+        return float(root[-1, -1] ** 2), df
+    # Parameters that these moments cannot tell apart, as when ability does not vary, count once.
+    solution, _, rank, _ = np.linalg.lstsq(root[:, :-1] / lengths, root[:, -1], _DEPENDENT)
+    left = root[:, -1] - root[:, :-1] / lengths @ solution
+    return float(left @ left), df + places.size - int(rank)
 
 
 def _latent_derivatives(

@@ -89,6 +89,8 @@ class RCalculator(RDiagnostics):
         rows = self.package.call(
             "mirt_intervals", model=self.model, irt_pars=bool(irt_pars), level=level
         )
+        if not rows:
+            return Intervals([], np.empty((0, 4)))
         groups, items = fit.table.groups, (LATENT, *fit.table.items, BETA)
         terms = {f"x{n + 1}": fit.table.labels[row][2] for n, row in enumerate(fit.table.beta_rows)}
         labels = [

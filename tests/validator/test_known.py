@@ -13,13 +13,9 @@ from validation.known import Known
 from validation.recipes import ItemRecipe, NormRecipe
 
 import plain
+from support import assert_cites
 
 pytestmark = pytest.mark.filterwarnings("ignore::r_bridge.RWarning")
-
-
-def assert_cites(report, known):
-    assert report.ok, report
-    assert str(known) in {row.note for row in report.rows}, report
 
 
 @pytest.mark.parametrize(

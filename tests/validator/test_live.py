@@ -19,15 +19,15 @@ def assert_agrees_throughout(study):
     assert {row.layer for row in report.rows} == {1, 2, 3}
 
 
-def assert_passes_live(package):
-    for report in (validation.run_suite("live", (package,)), validation.explore(package, EXAMPLES)):
+def assert_passes_live(package, examples=EXAMPLES):
+    for report in (validation.run_suite("live", (package,)), validation.explore(package, examples)):
         assert report.ok, report.diagnosis
         assert {row.source for row in report.rows} == {"live"}
-    assert sum(report.counts.values()) >= EXAMPLES
+    assert sum(report.counts.values()) >= examples
 
 
 def test_mirt(live_mirt):
-    assert_passes_live("mirt")
+    assert_passes_live("mirt", EXAMPLES // 3)  # R takes about 7 s for each
 
 
 def test_psychotools(live_psychotools):
@@ -64,7 +64,8 @@ def test_science(new_mirt, itemtype):
         MirtStudy("Science", r_bridge.dataset("mirt", "Science"), {"itemtype": itemtype})
     )
     assert report.ok, report
-    fitting = [row for row in report.rows if row.layer < 3 and "diagnostics" not in row.quantity]
+    later = ("(diagnostics)", "(inference)")  # where mirt has faults of its own
+    fitting = [row for row in report.rows if row.layer < 3 and not row.quantity.endswith(later)]
     assert {row.verdict for row in fitting} == {"agree"}
 
 

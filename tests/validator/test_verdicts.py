@@ -11,8 +11,9 @@ import r_bridge
 import validation
 from pyirt.cml import likelihood, splits
 from pyirt.diagnostics import mean_squares, moments, native, pairs, sum_scores
+from pyirt.items.cumulative import Graded
 from pyirt.items.logistic import Logistic
-from pyirt.mml import calculator, covariance, fit, information, specification
+from pyirt.mml import calculator, covariance, fit, inference, information, search, specification
 from pyirt.mml.priors import Priors
 from pyirt.norming import fit as norm_fit
 from pyirt.norming import ranks, selection, taylor
@@ -54,6 +55,19 @@ FAULTS = {
     ),
     "anchors left free": ("mirt", specification, "with_invariance", lambda table, *_: table),
     "default errors doubled": ("mirt", fit, "covariance", doubled_unless_compat),
+    "a graded derivative": ("mirt", *altered(Graded, "curves", biased_slopes)),
+    "regression priors 1% off": ("mirt", *altered(calculator, "shifts_of", lambda t: 1.01 * t)),
+    "scores by sum 0.01% off": ("mirt", *altered(calculator, "eap_by_sum", lambda s: 1.0001 * s)),
+    "design variance 1% off": (
+        "mirt",
+        *altered(covariance, "_sampling_variance", lambda matrix: 1.01 * matrix),
+    ),
+    "intervals 1% wide": ("mirt", *altered(inference, "_quantile", lambda z: 1.01 * z)),
+    "answers drawn upside down": (
+        "mirt",
+        *altered(calculator, "draw_answers", lambda x: 1 - x % 2),
+    ),
+    "a histogram stopped at once": ("mirt", search, "_LEAST_GAIN", 1.0),
     "S_X2 tables 0.1% off": ("mirt", *altered(sum_scores, "score_tables", lambda t: 0.999 * t)),
     "M2 0.01% off": ("mirt", *altered(moments, "_test", lambda test: (1.0001 * test[0], test[1]))),
     "infit with a low cap": ("mirt", mean_squares, "_WIDEST_SPREAD", 0.05),

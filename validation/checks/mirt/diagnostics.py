@@ -17,7 +17,7 @@ from pyirt.numerics.arrays import Bools, Floats
 from validation.checks.mirt.fits import Fits
 from validation.judge import Judge
 from validation.known import Known
-from validation.reference import Answer
+from validation.reference import Answer, UnansweredError
 from validation.tolerances import Tolerance
 
 _ITEMS_BY_CATEGORIES, _FEWEST_ITEMS = {2: 10, 3: 6, 4: 5}, 4
@@ -25,6 +25,7 @@ _PERSONS_PER_GROUP, _MOST_REPEATS = 300, 3
 _PERSONS_COMPARED = 30
 _FEWEST_COMPLETE = 20  # in each group, for statistics that mirt has for complete rows only
 _LARGEST_NONCENTRALITY = 1e5  # beyond it, R's pchisq is too rough for the RMSEA's interval
+_ON_ONE_NODE = 1e-3  # a variance
 _ABILITIES = (-2.5, 0.0, 1.0)
 # mirt differentiates these numerically: marginal_rxx takes seconds, and so does M2 of the grsm.
 _SLOW_TYPES = {"gpcmIRT", "rsm", "grsm"}
@@ -170,6 +171,8 @@ class DiagnosticsCheck:
     def __init__(self, fits: Fits, values: Floats, judge: Judge) -> None:
         self._excerpt, self._judge = Excerpt(fits, values), judge
         self._fit, self._is_old = self._excerpt.fit(pyirt), judge.reference.label == "mirt 1.41"
+        if self._fit.latent.cov.to_numpy().min() < _ON_ONE_NODE:
+            raise UnansweredError("mirt's grid holds a group on one node, so its M2 is arbitrary")
         self._ours = _observe(pyirt, self._excerpt)
         self._theirs = judge.reference.ask("diagnostics", partial(_observe, excerpt=self._excerpt))
         self._tamed = cache(self._ask_tamed)

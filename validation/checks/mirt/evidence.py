@@ -15,7 +15,7 @@ from validation.studies import MirtStudy
 from validation.tolerances import Tolerance
 
 Question = Callable[[pyirt.MirtFit], Answer]
-_PROBE, _PROBE_IN_ERRORS = 1e-3, 0.02  # steps at which to evaluate mirt's objective
+_PROBE, _PROBE_IN_ERRORS = 1e-3, 0.004  # steps at which to evaluate mirt's objective
 _LEVEL = 0.02  # difference between the falls on the two sides, as a share of their sum
 DEFAULTS = {
     "log-likelihood": Tolerance.MIRT_LOGLIK,
@@ -60,7 +60,9 @@ def _fixing_latent(fits: Fits, ours: Answer) -> Any:
     return pars
 
 
-def _solves_its_update(fits: Fits, values: Floats, weights: Floats, nodes: Nodes) -> bool:
+def _solves_its_update(
+    fits: Fits, values: Floats, weights: Floats, nodes: Nodes, tolerance: Tolerance
+) -> bool:
     """Whether the free latent parameters are the posterior moments under these weights."""
     table, fit = fits.table, fits.at(values)
     nodes = nodes or {"quadpts": MIRT_FIT_NODES, "theta_lim": MIRT_LIMITS}
@@ -70,22 +72,22 @@ def _solves_its_update(fits: Fits, values: Floats, weights: Floats, nodes: Nodes
     updated = np.array([np.bincount(groups, weights * moment) for moment in moments])
     updated = np.maximum((updated / np.bincount(groups, weights)).T, table.lower[table.latent_rows])
     free = table.free[table.latent_rows]
-    return Tolerance.TIGHT_ESTIMATES.holds(updated[free], latent[free])
+    return tolerance.holds(updated[free], latent[free])
 
 
 def _weights_by_answers(fits: Fits, topic: str, ours: Answer, theirs: Answer, nodes: Nodes) -> bool:
     """Each side's latent parameters solve its own equations, and the items follow from ours."""
     weights, counts = fits.problem.sample.weights, fits.problem.sample.answers.counts
+    tolerance = Tolerance.MIRT_ESTIMATES if fits.is_noisy else Tolerance.TIGHT_ESTIMATES
     if not (
         _may_weight_by_answers(fits)
-        and _solves_its_update(fits, theirs["estimates"], weights * counts, nodes)
-        and _solves_its_update(fits, ours["estimates"], weights, nodes)
+        and _solves_its_update(fits, theirs["estimates"], weights * counts, nodes, tolerance)
+        and _solves_its_update(fits, ours["estimates"], weights, nodes, Tolerance.TIGHT_ESTIMATES)
     ):
         return False
     given = fits.ask(
         f"{topic}, given our latent", pars=_fixing_latent(fits, ours), **fits.r_tight, **nodes
     )
-    tolerance = Tolerance.MIRT_ESTIMATES if fits.is_noisy else Tolerance.TIGHT_ESTIMATES
     return tolerance.holds(ours["estimates"], given["estimates"])
 
 
@@ -168,11 +170,18 @@ def why_optima_differ(
         return Known.MIRT_DIFFERENCES
     if (fits.table.prior == "expbeta").any() and _peaks_at_ours(fits):
         return Known.MIRT_EXPBETA
-    if fits.table.regression and not nodes and _agrees_on_a_fine_grid(fits):
-        return Known.MIRT_GRID  # its update of the coefficients assumes that nothing is cut off
+    if fits.table.regression and (_agrees_on_a_fine_grid(fits) or _peaks_at_ours(fits)):
+        return Known.MIRT_REGRESSION_INTERCEPT
     if _on_another_peak(fits, topic, ours, theirs, nodes):
         return Known.MIRT_LOWER_PEAK
     return None
+
+
+def why_heights_differ(fits: Fits, theirs: Answer, nodes: Nodes) -> Known | None:
+    """The estimates agree. Where the grid cuts off, even that little moves the log-likelihood."""
+    at_theirs = observe(fits.at(theirs["estimates"], compat=True, **nodes))
+    is_same = Tolerance.ARITHMETIC.holds(at_theirs["log-likelihood"], theirs["log-likelihood"])
+    return Known.MIRT_DIFFERENCES if fits.is_noisy and is_same else None
 
 
 def why_errors_differ_at(

@@ -68,6 +68,11 @@ class MirtCheck:
             )
         with judge.layer(1, "accurate grid"):
             theirs = fits.their_accurate()
+            if not theirs["converged"]:  # it may have wandered to where that grid is too small
+                pars = fits.pars(fits.our_accurate["estimates"])
+                theirs = fits.ask(
+                    "accurate, at our estimates", pars=pars, max_iter=0, **fits.fine_grid
+                )
             ours = observe(fits.at(theirs["estimates"]))
             judge.compare_all(ours, theirs, {"EAP scores": Tolerance.ADAPTIVE_GRID})
         with judge.layer(3):
@@ -116,7 +121,10 @@ class MirtCheck:
                 self._compare_on_a_plateau(topic, ours, theirs, nodes)
                 return
         note = f"The log-likelihood is higher in {'pyirt' if loglik[0] > loglik[1] else 'mirt'}."
-        judge.compare("log-likelihood", *loglik, Tolerance.TIGHT_LOGLIK, note=note)
+        why = (
+            partial(evidence.why_heights_differ, fits, theirs, nodes) if gap[0] <= gap[1] else None
+        )
+        judge.compare("log-likelihood", *loglik, Tolerance.TIGHT_LOGLIK, why, note)
         judge.decide("estimates", gap, None, note)
         if "standard errors" in ours:
             explain = partial(
