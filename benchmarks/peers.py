@@ -10,6 +10,7 @@ from timing import median_seconds
 
 def pypi_mirt(data, itemtype, task):
     import mirt
+    from mirt.diagnostics.itemfit import compute_itemfit
 
     coded, model = (
         np.nan_to_num(data, nan=-1).astype(int),
@@ -23,7 +24,7 @@ def pypi_mirt(data, itemtype, task):
     tasks = {
         "fit": fit,
         "se": fit,
-        "S_X2": lambda: mirt.itemfit(result, coded, statistics=["S_X2"]),
+        "S_X2": lambda: compute_itemfit(result.model, coded, statistics=["S_X2"]),
         "M2": lambda: mirt.compute_m2(result.model, coded),
     }
     work = tasks.get(task, lambda: mirt.fscores(result, coded, task))
