@@ -47,12 +47,14 @@ def learners(n_persons=1_000_000, n_items=10_000, each=50, parts=50):
     return lambda: pyirt.mirt(pyirt.Responses.from_long(table)).coef().a1.sort_index() / slopes
 
 
-def language_models(n_persons, n_items, itemtype, priors=()):
+def language_models(n_persons, n_items, itemtype, priors=(), known=()):
     """The fit, then WLE scores and the 100 most informative items."""
     model, random = bank(n_items, 0.2 * (itemtype == "3PL"))
     theta = random.normal(size=n_persons)
     data = model.simulate(theta=(theta - theta.mean()) / theta.std(), seed=random).astype("int8")
     syntax = "\n".join([f"F = 1-{n_items}", *(f"PRIOR = (1-{n_items}, {p})" for p in priors)])
+    for name, value in known:
+        syntax += f"\nSTART = (1-{n_items}, {name}, {value})\nFIXED = (1-{n_items}, {name})"
 
     def work():
         fit = pyirt.mirt(data, syntax, itemtype)
@@ -70,6 +72,7 @@ CASES = {
     "the same, with a prior on g": partial(
         language_models, 4000, 5600, "3PL", ["g, norm, -1.4, 0.5"]
     ),
+    "the same, with g known": partial(language_models, 4000, 5600, "3PL", known=[("g", 0.2)]),
     "2PL, 15 × 40,000, with priors": partial(
         language_models, 15, 40_000, "2PL", ["a1, lnorm, 0, 0.3", "d, norm, 0, 1"]
     ),

@@ -35,7 +35,7 @@ def theta_irt(data, itemtype, task):
     import jax
     import theta
 
-    if itemtype == "graded" or task in ("S_X2", "M2"):
+    if itemtype == "graded" or task in ("WLE", "S_X2", "M2"):
         return None
     model = theta.fit(data, itemtype)
     tasks = {

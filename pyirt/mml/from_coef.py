@@ -101,7 +101,8 @@ def coefficients(
         if name in _BINARY:
             row |= {key: np.broadcast_to(extras[key], n_items)[item] for key in "gu"}
         rows.append(row)
-    return pd.DataFrame(rows), ["4PL" if name in _BINARY else name for name in types]
+    binary = "4PL" if np.any(extras["g"]) or np.any(np.not_equal(extras["u"], 1)) else "2PL"
+    return pd.DataFrame(rows), [binary if name in _BINARY else name for name in types]
 
 
 def simdata(

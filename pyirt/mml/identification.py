@@ -17,7 +17,7 @@ FEWEST_PERSONS = 10
 
 def require_identified(problem: Problem) -> None:
     table, sample = problem.table, problem.sample
-    n_persons = sample.persons.size if problem.frequencies is None else problem.frequencies.sum()
+    n_persons = problem.n_persons
     if n_persons < FEWEST_PERSONS:
         raise DataError(
             f"Too little data: {n_persons:.0f} persons gave usable answers, and estimating items "

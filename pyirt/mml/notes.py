@@ -14,6 +14,7 @@ from pyirt.numerics.arrays import Bools
 from pyirt.numerics.lanes import padded
 
 _NOTABLE_LOGLIK_GAP = 0.01
+_ASYMPTOTES_PER_PERSON = 0.2
 _NOTABLE_WEIGHT = 0.01
 _NOTABLE_AT_EDGE = 1e-3
 
@@ -76,6 +77,12 @@ def estimate_notes(problem: Problem, estimate: Estimate, table: ParameterTable) 
     notes = _suspect_keys(problem, table) + _closed_gaps(problem.responses)
     if table.inestimable:
         notes.append(f"Not estimable, for lack of answers: {table.describe(table.inestimable)}.")
+    unheld = np.count_nonzero(table.is_probability[:-1] & table.free & (table.prior == "none"))
+    if problem.estimates and unheld > _ASYMPTOTES_PER_PERSON * problem.n_persons:
+        notes.append(
+            "With so many items for these persons, asymptotes and slopes come out too high "
+            "together. Give the asymptotes a prior, such as PRIOR = (..., g, norm, -1.4, 0.5)."
+        )
     if problem.free.priors and abs(problem.prior_weight - 1) > _NOTABLE_WEIGHT:
         notes.append(
             "Priors count as if the mean weight were 1. In mirt, large weights drown them."

@@ -79,12 +79,16 @@ class Problem:
         return self.is_survey or self.sampling is not None
 
     @property
+    def n_persons(self) -> float:
+        """In the sample, with repeated rows counted."""
+        return self.sample.persons.size if self.frequencies is None else self.frequencies.sum()
+
+    @property
     def prior_weight(self) -> float:
         """Priors count against persons, not against the scale of survey weights."""
         if self.compat or not self.is_survey:
             return 1.0
-        n = self.sample.persons.size if self.frequencies is None else self.frequencies.sum()
-        return float(self.sample.weights.sum() / n)
+        return float(self.sample.weights.sum() / self.n_persons)
 
     @cached_property
     def free(self) -> FreeParameters:

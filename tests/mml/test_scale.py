@@ -124,3 +124,9 @@ def test_the_same_4pl_fit_gives_the_same_bits_and_reports_its_bounds():
         fits = [pyirt.mirt(responses(2000, 10, guessing=0.2), itemtype="4PL") for _ in range(5)]
     assert len({fit.table.value.tobytes() for fit in fits}) == 1
     assert any(note.startswith("At a bound") for note in fits[0].notes)
+
+
+@pytest.mark.filterwarnings("ignore::pyirt.ConvergenceWarning")
+def test_many_free_asymptotes_for_few_persons_are_noted():
+    notes = pyirt.mirt(responses(200, 50, guessing=0.2), itemtype="3PL", max_iter=5).notes
+    assert any("Give the asymptotes a prior" in note for note in notes)
