@@ -5,6 +5,7 @@ The exit status is 1 if a target is missed.
 """
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
@@ -132,6 +133,8 @@ def ppvt(options):
 
 def whole_process(interface):
     def measure(options):
+        for package in ("pyirt", "r_bridge", "validation"):  # as pip does when it installs them
+            compileall.compile_dir(HERE.parent / package, quiet=1)
         variables = routing.package("mirt").environment.variables()
         with tempfile.TemporaryDirectory() as folder:
             data = pd.DataFrame(item_responses(500, 10, seed=options.seed), dtype=int)
