@@ -1,7 +1,9 @@
 from .backend import Backend as Backend
 from .cml.andersen import AndersenTest as AndersenTest
 from .cml.andersen import andersen_test as andersen_test
+from .cml.fit import pcmodel as pcmodel
 from .cml.fit import raschmodel as raschmodel
+from .cml.fit import rsmodel as rsmodel
 from .cml.result import RaschFit as RaschFit
 from .data.examples import example_data as example_data
 from .data.files import read_responses as read_responses

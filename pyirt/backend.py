@@ -72,8 +72,25 @@ class Backend(Protocol):
         self, data: Any, weights: Any = None, *, tol: float | None = None
     ) -> "RaschFit": ...
 
+    def pcmodel(
+        self, data: Any, weights: Any = None, nullcats: str = "keep", *, tol: float | None = None
+    ) -> "RaschFit": ...
+
+    def rsmodel(
+        self, data: Any, weights: Any = None, *, tol: float | None = None
+    ) -> "RaschFit": ...
+
     def andersen_test(
-        self, data: Any, split: Any = "median", weights: Any = None, *, tol: float | None = None
+        self,
+        data: Any,
+        split: Any = "median",
+        weights: Any = None,
+        *,
+        model: str | None = None,
+        n_groups: int = 4,
+        bootstrap: int = 0,
+        seed: Any = None,
+        tol: float | None = None,
     ) -> "AndersenTest": ...
 
     def cnorm(

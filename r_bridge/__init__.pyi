@@ -7,7 +7,9 @@ from .adapters.mirt import multiple_group as multiple_group
 from .adapters.mirt_diagnostics import itemstats as itemstats
 from .adapters.mirt_diagnostics import key2binary as key2binary
 from .adapters.psychotools import andersen_test as andersen_test
+from .adapters.psychotools import pcmodel as pcmodel
 from .adapters.psychotools import raschmodel as raschmodel
+from .adapters.psychotools import rsmodel as rsmodel
 from .datasets import dataset as dataset
 from .errors import RCrashError as RCrashError
 from .errors import RError as RError

@@ -71,3 +71,20 @@ def best_subsets(predictors, response, size, n_best):
 
     subsets = map(list, itertools.combinations(range(predictors.shape[1]), size))
     return sorted(subsets, key=rss)[:n_best]
+
+
+def polytomous_conditional_logliks(data, eta):
+    """For each person. `eta` is (items, categories), with inf for a category that cannot occur."""
+    logliks = []
+    for row in np.asarray(data, float):
+        items = np.flatnonzero(~np.isnan(row))
+        logs = np.array([0.0])
+        for item in items:
+            shifted = [
+                np.pad(logs - e, (c, eta.shape[1] - 1 - c), constant_values=-np.inf)
+                for c, e in enumerate(eta[item])
+            ]
+            logs = np.logaddexp.reduce(shifted)
+        codes = row[items].astype(int)
+        logliks.append(-eta[items, codes].sum() - logs[codes.sum()])
+    return np.array(logliks)

@@ -96,6 +96,10 @@ class Known(Enum):
         "mirt 1.46.1",
         "its item-total correlations count a missing answer as 0",
     )
+    PSYCHOTOOLS_STOPS = (
+        "psychotools 0.7-4",
+        "its default stops after 100 iterations, short of the optimum",
+    )
     PSYCHOTOOLS_BIC = (
         "psychotools 0.7-4",
         "its BIC counts rows, not the persons that weighted rows stand for",

@@ -193,11 +193,12 @@ class ItemRecipe:
         arguments += f", extra={extra!r}" if extra else ""
         return MirtStudy(f"{_describe(self)}.for_mirt({arguments})", data, options)
 
-    def for_rasch(self, split: str | int) -> RaschStudy:
+    def for_rasch(self, split: str | int, model: str = "Rasch") -> RaschStudy:
         """`split` is a rule of `andersen_test`, or a number of random groups."""
         data, weights, random = self._draw()
         groups = split if isinstance(split, str) else random.randint(0, split, self.persons)
-        return RaschStudy(f"{_describe(self)}.for_rasch({split!r})", data, weights, groups)
+        arguments = repr(split) + (f", {model!r}" if model != "Rasch" else "")
+        return RaschStudy(f"{_describe(self)}.for_rasch({arguments})", data, weights, groups, model)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
+from pyirt.cml.problem import MODELS
 from pyirt.items import ITEM_TYPES
 from validation.recipes import INVARIANCE, ItemRecipe, NormRecipe
 from validation.studies import MirtStudy, NormStudy, RaschStudy
@@ -82,9 +83,16 @@ def mirt_studies(
     return recipe.for_mirt(itemtype, fitted, invariance, extra)
 
 
-def rasch_studies() -> st.SearchStrategy[RaschStudy]:
-    recipes = item_recipes(persons=(200, 600), items=(5, 12))
-    return st.builds(ItemRecipe.for_rasch, recipes, st.sampled_from(["median", "mean", 2, 3]))
+@st.composite
+def rasch_studies(draw: st.DrawFn, models: tuple[str, ...] = tuple(MODELS)) -> RaschStudy:
+    model = draw(st.sampled_from(models))
+    if model == "Rasch":
+        recipe = draw(item_recipes(persons=(200, 600), items=(5, 12)))
+    else:
+        recipe = draw(item_recipes(persons=(400, 900), items=(5, 8)))
+        recipe = replace(recipe, categories=draw(st.integers(3, 4)))
+    splits: list[str | int] = ["median", "mean", 2, 3, "quantiles"]
+    return recipe.for_rasch(draw(st.sampled_from(splits)), model)
 
 
 @st.composite

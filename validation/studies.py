@@ -23,6 +23,7 @@ class RaschStudy:
     data: Any = field(repr=False)
     weights: Any = field(default=None, repr=False)
     split: Any = field(default="median", repr=False)
+    model: str = "Rasch"  # or "pcm" or "rsm"
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,6 +57,8 @@ def built_in_studies() -> list[Study]:
         "missing, weighted": awkward.for_rasch("mean"),
         "booklets, counts, 3 groups": booklets.for_rasch(3),
         "blank rows, constant item": blanks.for_rasch("median"),
+        "partial credit, quantiles": ItemRecipe(900, 7, categories=3).for_rasch("quantiles", "pcm"),
+        "rating scale, booklets": replace(booklets, categories=4).for_rasch(2, "rsm"),
         "7 groups, many ties": NormRecipe(7, 150, 20).study(),
         "exact ages, weighted, IQ": NormRecipe(
             6, 120, 60, exact_ages=True, weights="survey", scale="IQ", seed=1

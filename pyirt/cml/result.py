@@ -1,24 +1,63 @@
-"""A Rasch model fitted by conditional maximum likelihood, from either backend."""
+"""A model fitted by conditional maximum likelihood, from either backend."""
 
-from collections.abc import Callable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from pyirt.cml.problem import RaschProblem
+from pyirt.cml.problem import MODELS, RaschProblem
+from pyirt.data.answers import Answers
 from pyirt.data.responses import item_index
 from pyirt.display import Displayed
-from pyirt.numerics.arrays import Floats
+from pyirt.errors import ModelError, listing
+from pyirt.numerics.arrays import Bools, Floats
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+class Scale(Protocol):
+    """What a backend computes after the fit. Items are the kept ones; `ref` marks the origin's.
+
+    The last axis of a result holds the estimate, and with `se` its standard error.
+    """
+
+    @property
+    def coefficients(self) -> Floats: ...
+
+    @property
+    def covariance(self) -> Floats: ...
+
+    def itempar(self, ref: Bools, se: bool) -> Floats: ...
+
+    def threshpar(self, ref: Bools, se: bool) -> Floats:
+        """(items, categories - 1, 1 or 2)"""
+
+    def personpar(self, ref: Bools, answers: Answers) -> Floats:
+        """(persons, 2)"""
+
+    def estfun(self) -> Floats:
+        """(the sample's persons, coefficients)"""
+
+
+def chosen_items(items: Sequence[Hashable], names: Any, option: str) -> Bools:
+    """From one name or several; None chooses all."""
+    if names is None:
+        return np.ones(len(items), bool)
+    chosen = [names] if isinstance(names, str) or not np.iterable(names) else list(names)
+    unknown = [name for name in chosen if name not in items]
+    if unknown or not chosen:
+        raise ModelError(
+            f"{option} must name items of the fit, such as {listing(items, 3)}, "
+            f"not {listing(unknown) or 'none'}."
+        )
+    return np.array([item in chosen for item in items])
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RaschFit(Displayed):
-    """The result of `raschmodel`.
+    """The result of `raschmodel`, `pcmodel` or `rsmodel`.
 
     Attributes
     ----------
@@ -36,46 +75,99 @@ class RaschFit(Displayed):
     notes: tuple[str, ...]
     backend: str
     problem: RaschProblem
-    centred: Floats  # (kept items,)
-    contrasts: Floats  # (kept items - 1,)
-    find_covariance: Callable[[], Floats]  # of the contrasts; costly for long tests
+    scale: Scale
 
-    def itempar(self) -> "pd.Series[float]":
-        """Difficulties that sum to 0, with NaN for an item that was left out."""
+    def _ref(self, ref: Any) -> Bools:
+        return chosen_items(self.problem.sample.items, ref, "ref")
+
+    def _by_item(self, rows: Floats, columns: list[str]) -> "pd.DataFrame":
         import pandas as pd
 
-        values = np.full(len(self.problem.responses.items), np.nan)
-        values[self.problem.sample.kept_items] = self.centred
-        return pd.Series(values, item_index(self.problem.responses.items), name="difficulty")
+        values = np.full((len(self.problem.responses.items), len(columns)), np.nan)
+        values[self.problem.sample.kept_items] = rows
+        return pd.DataFrame(values, item_index(self.problem.responses.items), columns)
+
+    def itempar(self, ref: Any = None, *, se: bool = False) -> Any:
+        """Each item's difficulty, the mean of its thresholds; those of the `ref` items sum to 0.
+
+        A Series, or with `se` a DataFrame. An item that was left out has NaN.
+        """
+        table = self._by_item(
+            self.scale.itempar(self._ref(ref), se), ["difficulty", "se"][: 1 + se]
+        )
+        return table if se else table["difficulty"]
+
+    def threshpar(self, ref: Any = None, *, se: bool = False) -> "pd.DataFrame":
+        """The ability `Cc` at which categories c − 1 and c are equally likely.
+
+        The thresholds of the `ref` items, by default all, sum to 0.
+        """
+        found = self.scale.threshpar(self._ref(ref), se)
+        names = [f"C{step + 1}" for step in range(found.shape[1])]
+        columns = names + [f"SE_{name}" for name in names if se]
+        return self._by_item(found.transpose(0, 2, 1).reshape(len(found), -1), columns)
+
+    def personpar(self, ref: Any = None, *, personwise: bool = False) -> "pd.DataFrame":
+        """The maximum likelihood `theta` and `se` of each sum score on all items but the extremes.
+
+        With `personwise`, those of each person on the items answered; NaN for an extreme score.
+        The origin is that of `threshpar(ref)`.
+        """
+        import pandas as pd
+
+        problem, design = self.problem, self.problem.whole.design
+        if personwise:
+            rows, answers, index = (
+                problem.sample.persons,
+                problem.sample.answers,
+                problem.responses.persons,
+            )
+        else:
+            # Any answers with the right sum will do.
+            room = design.top - design.low
+            rows, scores = np.arange(room.sum() - 1), np.arange(1, room.sum())
+            filled = np.clip(scores[:, None] - (room.cumsum() - room), 0, room)
+            answers = Answers.from_matrix((design.low + filled).astype(float))
+            index = pd.Index(scores + design.low.sum(), name="score")
+        values = np.full((len(index), 2), np.nan)
+        values[rows] = self.scale.personpar(self._ref(ref), answers)
+        values[np.isinf(values[:, 0])] = np.nan
+        return pd.DataFrame(values, pd.Index(index), ["theta", "se"])
+
+    def _names(self) -> "pd.Index[Any]":
+        return item_index(tuple(self.problem.whole.design.labels(self.problem.sample.items)[1:]))
 
     def coef(self) -> "pd.Series[float]":
-        """Each difficulty minus that of the first item, as psychotools reports them."""
+        """psychotools' coefficients, which fix the first item's first threshold at 0."""
         import pandas as pd
 
-        index = item_index(self.problem.responses.items)[self.problem.sample.kept_items][1:]
-        return pd.Series(self.contrasts.copy(), index, name="difficulty")
-
-    @cached_property
-    def _covariance(self) -> Floats:
-        return self.find_covariance()
+        return pd.Series(self.scale.coefficients.copy(), self._names(), name="difficulty")
 
     @property
     def vcov(self) -> "pd.DataFrame":
         """The covariance of `coef()`."""
         import pandas as pd
 
-        index = self.coef().index
-        return pd.DataFrame(self._covariance.copy(), index, index)
+        return pd.DataFrame(self.scale.covariance.copy(), self._names(), self._names())
+
+    def estfun(self) -> "pd.DataFrame":
+        """Each person's weighted contribution to the gradient by `coef()`."""
+        import pandas as pd
+
+        persons = pd.Index(self.problem.responses.persons)
+        values = np.zeros((persons.size, self.npar))
+        values[self.problem.sample.persons] = self.scale.estfun()
+        return pd.DataFrame(values, persons, self._names())
 
     def _headline(self) -> list[str]:
-        n_persons, n_items = self.problem.sample.persons.size, self.centred.size
+        sample = self.problem.sample
         state = "Converged" if self.converged else "NOT converged"
         return [
-            f"Conditional Rasch model of {n_persons:,} persons × {n_items:,} items, "
-            f"by {self.backend}",
+            f"Conditional {MODELS[self.problem.model]} model of {sample.persons.size:,} persons × "
+            f"{len(sample.items):,} items, by {self.backend}",
             f"{state}; {self.npar} parameters",
             f"Log-likelihood {self.loglik:.3f}, AIC {self.aic:.3f}, BIC {self.bic:.3f}",
         ]
 
     def main_table(self) -> "pd.DataFrame":
-        return self.itempar().to_frame()
+        return self.itempar().to_frame() if self.problem.model == "Rasch" else self.threshpar()

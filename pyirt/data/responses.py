@@ -137,6 +137,18 @@ class Responses(Immutable):
         vars(renamed).update(items=items)
         return renamed
 
+    def holding(self, answers: Answers, items: tuple[Hashable, ...]) -> "Responses":
+        """Other answers to some of these items, from persons without labels."""
+        other, categories = copy.copy(self), dict(zip(self.items, self.categories, strict=True))
+        vars(other).update(
+            answers=answers,
+            items=items,
+            persons=range(answers.n_persons),
+            categories=tuple(map(categories.get, items)),
+            tally=answers.tally(self.tally.shape[1]),
+        )
+        return other
+
     def with_codes(self, known: Mapping[Hashable, tuple[int, ...]]) -> "Responses":
         """With the categories that some items are `known` to have, whether they occur or not."""
         categories = tuple(map(known.get, self.items, self.categories))

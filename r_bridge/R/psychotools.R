@@ -1,54 +1,74 @@
 # psychotools. Andersen's test is not in the package, so it is put together from its fits.
 
-rasch_model <- function(data, weights, tol, hessian) {
+conditional_model <- function(kind, data, weights, tol, hessian) {
   # psychotools limits the change in log-likelihood, which is quadratic in the parameters' error.
   control <- if (is.null(tol)) list() else list(reltol = max(tol^2, 1e-15), maxit = 5000)
   # With weights and missing answers, raschmodel's own start values can be NaN.
-  if (any(weights != 1)) control$start <- numeric(ncol(data) - 1)
+  if (kind == "Rasch" && any(weights != 1)) control$start <- numeric(ncol(data) - 1)
   # raschmodel's Hessian fails for a person with three answers or fewer. pcmodel's does not.
-  few <- hessian && min(rowSums(!is.na(data))) <= 3
-  fit <- if (few) psychotools::pcmodel else psychotools::raschmodel
-  do.call(fit, c(list(quote(data), weights = weights, hessian = hessian), control))
+  if (kind == "Rasch" && hessian && min(rowSums(!is.na(data))) <= 3) kind <- "pcm"
+  fit <- switch(kind, Rasch = psychotools::raschmodel, pcm = psychotools::pcmodel,
+                rsm = psychotools::rsmodel)
+  # Unless every item has a 0, psychotools would shift each by its own lowest code.
+  lowest <- if (kind == "rsm") min(data, na.rm = TRUE) else apply(data, 2, min, na.rm = TRUE)
+  data <- sweep(data, 2, rep_len(lowest, ncol(data)))
+  withCallingHandlers(
+    do.call(fit, c(list(quote(data), weights = weights, hessian = hessian), control)),
+    warning = function(w) if (grepl("null categor", conditionMessage(w))) invokeRestart("muffleWarning")
+  )
 }
 
-psychotools_fit <- function(codes, weights, tol) {
-  model <- rasch_model(item_matrix(codes), weights, tol, hessian = TRUE)
+psychotools_fit <- function(kind, codes, weights, tol) {
+  model <- conditional_model(kind, item_matrix(codes), weights, tol, hessian = TRUE)
   loglik <- stats::logLik(model)
   list(
     loglik = loglik, npar = attr(loglik, "df"), aic = stats::AIC(model), bic = stats::BIC(model),
-    converged = model$code == 0, centred = psychotools::itempar(model, vcov = FALSE),
-    contrasts = stats::coef(model), covariance = stats::vcov(model)
+    converged = model$code == 0, coefficients = stats::coef(model),
+    covariance = stats::vcov(model), model = pack(model)
   )
 }
 
-by_sum_score <- function(data, weights, rule) {
-  scores <- rowSums(data, na.rm = TRUE)
-  if (rule == "mean") return(scores > stats::weighted.mean(scores, weights) + 1e-9)
-  at_or_below <- vapply(scores, function(score) sum(weights[scores <= score]), 0)
-  scores > min(scores[at_or_below >= sum(weights) / 2 - 1e-9])
+with_errors <- function(found) cbind(unlist(unclass(found)), sqrt(diag(stats::vcov(found))))
+
+psychotools_itempar <- function(model, ref) {
+  with_errors(psychotools::itempar(unpack(model), ref = ref))
 }
 
-psychotools_andersen <- function(codes, weights, rule, groups, tol) {
-  data <- item_matrix(codes)
-  if (!is.null(rule)) groups <- by_sum_score(data, weights, rule)
-  fit_rows <- function(rows) {
-    # raschmodel mislabels the items after a constant one, and crashes on a row without answers.
-    varies <- apply(data[rows, , drop = FALSE], 2, function(x) length(unique(x[!is.na(x)])) > 1)
-    rows <- rows[rowSums(!is.na(data[rows, varies, drop = FALSE])) > 0]
-    model <- rasch_model(data[rows, varies], weights[rows], tol, hessian = FALSE)
-    if (model$code != 0) warning("raschmodel did not converge")
-    difficulties <- rep(NA, ncol(data))
-    difficulties[varies] <- psychotools::itempar(model, vcov = FALSE)
-    loglik <- stats::logLik(model)
-    list(loglik = as.numeric(loglik), df = attr(loglik, "df"), difficulties = difficulties)
+psychotools_threshpar <- function(model, ref) {
+  with_errors(psychotools::threshpar(unpack(model), ref = ref, vcov = TRUE))
+}
+
+# A row for each sum score but the extremes. Only those that someone has come with a variance.
+psychotools_personpar <- function(model, ref) {
+  model <- unpack(model)
+  theta <- psychotools::personpar(model, ref = ref, vcov = FALSE)
+  errors <- rep(NA, length(theta))
+  if (!anyNA(model$data)) {
+    found <- psychotools::personpar(model, ref = ref)
+    errors[as.integer(names(found))] <- sqrt(diag(stats::vcov(found)))
   }
-  whole <- fit_rows(seq_len(nrow(data)))
-  parts <- lapply(split(seq_len(nrow(data)), groups), fit_rows)
-  excess <- function(what) sum(vapply(parts, `[[`, 0, what)) - whole[[what]]
-  statistic <- 2 * excess("loglik")
-  list(
-    statistic = statistic, df = excess("df"),
-    pvalue = stats::pchisq(statistic, excess("df"), lower.tail = FALSE),
-    difficulties = vapply(parts, `[[`, numeric(ncol(data)), "difficulties")
+  cbind(c(theta), errors)
+}
+
+psychotools_estfun <- function(model) {
+  model <- unpack(model)
+  utils::getFromNamespace(paste0("estfun.", class(model)[1]), "psychotools")(model)
+}
+
+psychotools_groups <- function(codes, weights, rule, shares) {
+  scores <- rowSums(item_matrix(codes), na.rm = TRUE)
+  at_or_below <- vapply(scores, function(score) sum(weights[scores <= score]), 0)
+  cuts <- switch(
+    rule,
+    mean = stats::weighted.mean(scores, weights) + 1e-9,
+    score = sort(unique(scores)),
+    vapply(shares, function(share) min(scores[at_or_below >= sum(weights) * share - 1e-9]), 0)
   )
+  rowSums(outer(scores, unique(cuts), ">"))
+}
+
+psychotools_ratio <- function(logliks, dfs) {
+  statistic <- 2 * (sum(logliks[-1]) - logliks[1])
+  df <- sum(dfs[-1]) - dfs[1]
+  list(statistic = statistic, df = df, pvalue = stats::pchisq(statistic, df, lower.tail = FALSE))
 }

@@ -1,65 +1,144 @@
 """psychotools."""
 
-import functools
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from pyirt.cml.andersen import AndersenTest
-from pyirt.cml.problem import specify
+from pyirt.cml.problem import Part, RaschProblem, specify
 from pyirt.cml.result import RaschFit
-from pyirt.cml.splits import split_persons
-from r_bridge.errors import convergence_notes
-from r_bridge.routing import package
+from pyirt.cml.splits import parts_of, split_persons
+from pyirt.data.answers import Answers
+from pyirt.numerics.arrays import Bools, Floats, Ints
+from r_bridge.errors import RError, convergence_notes
+from r_bridge.routing import Package, package
 
 
-def raschmodel(data: Any, weights: Any = None, *, tol: float | None = None) -> RaschFit:
-    """`pyirt.raschmodel`, computed by psychotools, whose `reltol` is set to `tol` squared."""
-    problem = specify(data, weights, tol)
+@dataclass(frozen=True, eq=False)
+class RScale:
+    """See `Scale`."""
+
+    package: Package
+    model: bytes
+    part: Part
+    coefficients: Floats
+    covariance: Floats
+
+    def _has_threshold(self) -> Bools:
+        """(items, categories - 1)"""
+        design = self.part.design
+        if design.has_gap.any():
+            raise RError(
+                "psychotools' accessors are wrong with null categories. Use coef(), or pyirt."
+            )
+        return np.asarray(design.steps[:, 1:] > 0)
+
+    def _thresholds_of(self, ref: Bools) -> Ints:
+        return np.flatnonzero(ref.repeat(self._has_threshold().sum(axis=1))) + 1
+
+    def _call(self, function: str, **arguments: Any) -> Floats:
+        return np.asarray(self.package.call(function, model=self.model, **arguments))
+
+    def itempar(self, ref: Bools, se: bool) -> Floats:
+        self._has_threshold()
+        return self._call("psychotools_itempar", ref=np.flatnonzero(ref) + 1)[:, : 1 + se]
+
+    def threshpar(self, ref: Bools, se: bool) -> Floats:
+        found = np.full((*(exists := self._has_threshold()).shape, 2), np.nan)
+        found[exists] = self._call("psychotools_threshpar", ref=self._thresholds_of(ref))
+        return found[..., : 1 + se]
+
+    def personpar(self, ref: Bools, answers: Answers) -> Floats:
+        table = self._call("psychotools_personpar", ref=self._thresholds_of(ref))
+        table = np.pad(table, [(1, 1), (0, 0)], constant_values=np.nan)
+        scores = (answers.to_matrix() - self.part.design.low).sum(axis=1)
+        return table.take(np.nan_to_num(scores).astype(np.int64), 0)  # incomplete rows have none
+
+    def estfun(self) -> Floats:
+        return self._call("psychotools_estfun")
+
+
+def _fit(problem: RaschProblem) -> RaschFit:
     r_package, sample = package("psychotools"), problem.sample
-    reply = r_package.call(
-        "psychotools_fit", codes=sample.answers.to_matrix(), weights=sample.weights, tol=tol
-    )
+    rows = {"codes": sample.answers.to_matrix(), "weights": sample.weights}
+    reply = r_package.call("psychotools_fit", kind=problem.model, **rows, tol=problem.tol)
     converged = bool(reply["converged"].item())
+    if reply["coefficients"].size != problem.whole.design.n - 1:
+        raise RError(
+            "psychotools fits another model here: it keeps a rating scale's null category."
+        )
     return RaschFit(
         loglik=reply["loglik"].item(),
         npar=int(reply["npar"].item()),
         aic=reply["aic"].item(),
         bic=reply["bic"].item(),
         converged=converged,
-        notes=(*convergence_notes(r_package, converged), *sample.notes),
+        notes=(*convergence_notes(r_package, converged), *problem.notes),
         backend=r_package,
         problem=problem,
-        centred=reply["centred"],
-        contrasts=reply["contrasts"],
-        find_covariance=functools.partial(np.array, reply["covariance"]),
+        scale=RScale(
+            r_package, reply["model"], problem.whole, reply["coefficients"], reply["covariance"]
+        ),
     )
+
+
+def raschmodel(data: Any, weights: Any = None, *, tol: float | None = None) -> RaschFit:
+    """`pyirt.raschmodel`, computed by psychotools, whose `reltol` is set to `tol` squared."""
+    return _fit(specify("Rasch", data, weights, tol))
+
+
+def pcmodel(
+    data: Any, weights: Any = None, nullcats: str = "keep", *, tol: float | None = None
+) -> RaschFit:
+    """`pyirt.pcmodel`, computed by psychotools."""
+    return _fit(specify("pcm", data, weights, tol, nullcats))
+
+
+def rsmodel(data: Any, weights: Any = None, *, tol: float | None = None) -> RaschFit:
+    """`pyirt.rsmodel`, computed by psychotools."""
+    return _fit(specify("rsm", data, weights, tol))
 
 
 def andersen_test(
-    data: Any, split: Any = "median", weights: Any = None, *, tol: float | None = None
+    data: Any,
+    split: Any = "median",
+    weights: Any = None,
+    *,
+    model: str | None = None,
+    n_groups: int = 4,
+    bootstrap: int = 0,
+    seed: Any = None,
+    tol: float | None = None,
 ) -> AndersenTest:
     """`pyirt.andersen_test`, from psychotools' fits. R also makes the split by sum score."""
-    problem = specify(data, weights, tol)
-    parts = split_persons(problem, split)
-    r_package, sample = package("psychotools"), problem.sample
-    reply = r_package.call(
-        "psychotools_andersen",
-        codes=sample.answers.to_matrix(),
-        weights=sample.weights,
-        rule=parts.rule,
-        groups=None if parts.rule else parts.group_of[sample.persons],
-        tol=tol,
-    )
-    difficulties = np.full((sample.kept_items.size, len(parts.samples)), np.nan)
-    difficulties[sample.kept_items] = reply["difficulties"]
+    if bootstrap:
+        raise RError("psychotools has no bootstrap. Use pyirt.andersen_test.")
+    problem, r_package = specify(model, data, weights, tol), package("psychotools")
+    groups, sample = split_persons(problem, split, n_groups), problem.sample
+    if groups.rule:
+        counted = problem.whole.statistics.informs if groups.rule == "score" else slice(None)
+        rows = {"codes": sample.answers.to_matrix()[counted], "weights": sample.weights[counted]}
+        found = r_package.call("psychotools_groups", **rows, rule=groups.rule, shares=groups.shares)
+        group_of = np.full(groups.group_of.size, -1)
+        group_of[sample.persons[counted]] = found
+        parts = parts_of(
+            problem.model, problem.responses, problem.weights, group_of, list(groups.parts)
+        )
+        groups = replace(groups, group_of=group_of, parts=parts)
+    fits = [_fit(replace(problem, whole=part)) for part in (problem.whole, *groups.parts.values())]
+    logliks, dfs = np.array([(fit.loglik, fit.npar) for fit in fits]).T
+    reply = r_package.call("psychotools_ratio", logliks=logliks, dfs=dfs)
+    unfinished = [note for fit in fits if not fit.converged for note in fit.notes[:1]]
     return AndersenTest(
         statistic=reply["statistic"].item(),
         df=int(reply["df"].item()),
         pvalue=reply["pvalue"].item(),
-        notes=tuple(parts.notes(sample)),
+        bootstrap_pvalue=math.nan,
+        notes=(*unfinished, *groups.notes(problem)),
         backend=r_package,
         problem=problem,
-        split=parts,
-        difficulties=difficulties,
+        split=groups,
+        scales=tuple(fit.scale for fit in fits[1:]),
     )

@@ -15,7 +15,7 @@ quiet = pytest.mark.filterwarnings("ignore::pyirt.DataWarning")
 
 
 @quiet
-@given(rasch_studies())
+@given(rasch_studies(("Rasch",)))
 def test_the_optimum_and_its_curvature_are_those_of_the_formula(study):
     fit = pyirt.raschmodel(study.data, study.weights)
     data = (study.data - study.data.min())[fit.itempar().dropna().index]
@@ -33,7 +33,7 @@ def test_the_optimum_and_its_curvature_are_those_of_the_formula(study):
 
 
 @quiet
-@given(rasch_studies(), st.randoms(use_true_random=True))
+@given(rasch_studies(("Rasch",)), st.randoms(use_true_random=True))
 def test_order_is_irrelevant_and_reversed_coding_negates(study, random):
     rows, columns = (random.sample(range(n), n) for n in study.data.shape)
     expected = pyirt.raschmodel(study.data).itempar()

@@ -79,7 +79,11 @@ FAULTS = {
     ),
     "a person in the wrong group": (
         "psychotools",
-        *altered(splits, "_by_sum_score", lambda groups: np.append(groups[:-1], 1 - groups[-1])),
+        *altered(
+            splits,
+            "_by_sum_score",
+            lambda made: (np.append(made[0][:-1], 1 - made[0][-1]), made[1]),
+        ),
     ),
     "another rank formula": ("cNORM", ranks, "RANK_CONSTANTS", dict.fromkeys(range(8), 0.499)),
     "a stricter screen": ("cNORM", selection, "_CNORM_SLACK", -0.05),

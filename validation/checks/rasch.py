@@ -1,13 +1,18 @@
 """Conditional maximum likelihood and Andersen's test against psychotools."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
 import pyirt
 from pyirt.cml.likelihood import RaschLikelihood
-from pyirt.cml.statistics import sufficient_statistics
+from pyirt.cml.problem import MODELS, Part
+from pyirt.cml.scale import NativeScale
 from pyirt.data.responses import as_responses
+from pyirt.errors import check_option
 from validation.judge import Judge
 from validation.known import Known
 from validation.reference import Answer, UnansweredError
@@ -15,24 +20,32 @@ from validation.studies import RaschStudy
 from validation.tolerances import Tolerance
 
 _TIGHT_TOL = 1e-9
+_MOST_PERSONS = 40
 
 _FIT_TIGHT = {
     "log-likelihood": Tolerance.TIGHT_LOGLIK,
     "parameter count": Tolerance.EXACT,
     "AIC": Tolerance.TIGHT_LOGLIK,
-    "difficulties": Tolerance.TIGHT_ESTIMATES,
     "contrasts": Tolerance.TIGHT_ESTIMATES,
     "standard errors": Tolerance.TIGHT_SE,
 }
 FIT_DEFAULTS = {
     "log-likelihood": Tolerance.PSYCHOTOOLS_LOGLIK,
-    "difficulties": Tolerance.PSYCHOTOOLS_ESTIMATES,
+    "contrasts": Tolerance.PSYCHOTOOLS_ESTIMATES,
 }
 _TEST_TIGHT = {
     "Andersen's LR": Tolerance.TIGHT_LOGLIK,
     "df": Tolerance.EXACT,
     "p-value": Tolerance.TIGHT_LOGLIK,
-    "difficulties by group": Tolerance.TIGHT_ESTIMATES,
+}
+_BY_GROUP = {"difficulties by group": Tolerance.TIGHT_ESTIMATES, "Wald errors": Tolerance.TIGHT_SE}
+_ACCESSORS = {
+    "difficulties": Tolerance.ARITHMETIC,
+    "thresholds": Tolerance.ARITHMETIC,
+    "their errors": Tolerance.TIGHT_SE,
+    "abilities": Tolerance.R_ITERATES,
+    "errors of abilities": Tolerance.TIGHT_SE,
+    "score contributions": Tolerance.RATIOS,
 }
 TEST_DEFAULTS = {"Andersen's LR": Tolerance.PSYCHOTOOLS_LOGLIK, "df": Tolerance.EXACT}
 
@@ -43,53 +56,124 @@ def observe_fit(fit: pyirt.RaschFit) -> Answer:
         "parameter count": fit.npar,
         "AIC": fit.aic,
         "BIC": fit.bic,
-        "difficulties": fit.itempar().to_numpy(),
         "contrasts": fit.coef().to_numpy(),
         "standard errors": np.sqrt(np.diagonal(fit.vcov.to_numpy())),
         "converged": fit.converged,
     }
 
 
-def observe_test(test: pyirt.AndersenTest) -> Answer:
-    return {
-        "Andersen's LR": test.statistic,
-        "df": test.df,
-        "p-value": test.pvalue,
-        "difficulties by group": test.itempar().to_numpy(),
+def _has_nulls(part: Part) -> bool:
+    """psychotools' accessors are wrong then, and the bridge refuses them."""
+    return bool(part.design.has_gap.any())
+
+
+def _observe_accessors(fit: pyirt.RaschFit) -> Answer:
+    """About the origin of the last two items."""
+    answer, ref = (
+        {"score contributions": fit.estfun().to_numpy()[:_MOST_PERSONS]},
+        fit.problem.sample.items[-2:],
+    )
+    if _has_nulls(fit.problem.whole):
+        return answer
+    items, thresholds, abilities = (
+        fit.itempar(ref, se=True),
+        fit.threshpar(ref, se=True),
+        fit.personpar(ref),
+    )
+    errors = thresholds.filter(like="SE_")
+    return answer | {
+        "difficulties": items["difficulty"].to_numpy(),
+        "thresholds": thresholds.drop(columns=errors.columns).to_numpy(),
+        "their errors": np.column_stack([items["se"], errors]),
+        "abilities": abilities["theta"].to_numpy(),
+        "errors of abilities": abilities["se"].to_numpy(),
     }
+
+
+def observe_test(test: pyirt.AndersenTest) -> Answer:
+    answer: Answer = {"Andersen's LR": test.statistic, "df": test.df, "p-value": test.pvalue}
+    answer["converged"] = not any("converge" in note for note in test.notes)
+    if not any(map(_has_nulls, test.split.parts.values())):
+        answer["difficulties by group"] = test.itempar().to_numpy()
+        if len(test.scales) == 2:
+            answer["Wald errors"] = test.wald()["se"].to_numpy()
+    return answer
 
 
 class RaschCheck:
     def __init__(self, study: RaschStudy, judge: Judge) -> None:
         self._study, self._judge = study, judge
         self._data = as_responses(study.data)
-        self._ours = pyirt.raschmodel(self._data, study.weights)
+
+    def _fit(self, backend: pyirt.Backend, tol: float | None = None) -> pyirt.RaschFit:
+        check_option("model", self._study.model, MODELS)
+        calls = {"Rasch": backend.raschmodel, "pcm": backend.pcmodel, "rsm": backend.rsmodel}
+        return calls[self._study.model](self._data, self._study.weights, tol=tol)
+
+    @cached_property
+    def _ours(self) -> pyirt.RaschFit:
+        return self._fit(pyirt)
 
     def run(self) -> None:
-        judge, sample = self._judge, self._ours.problem.sample
+        judge, whole = self._judge, self._ours.problem.whole
         with judge.layer(1):
-            theirs = self._fits(None)[1]
-            likelihood = RaschLikelihood(sufficient_statistics(sample))
-            loglik = likelihood.evaluate(theirs["difficulties"][sample.kept_items])[0]
+            theirs = judge.reference.ask(
+                "accessors",
+                lambda r: observe_fit(fit := self._fit(r, _TIGHT_TOL)) | _observe_accessors(fit),
+            )
+            likelihood = RaschLikelihood(whole.statistics, whole.design)
+            loglik = likelihood.evaluate(np.append(0.0, theirs["contrasts"]))[0]
             judge.compare("log-likelihood", loglik, theirs["log-likelihood"], Tolerance.ARITHMETIC)
+            ours = _observe_accessors(
+                replace(self._ours, scale=NativeScale(whole, theirs["contrasts"]))
+            )
+            if "abilities" in ours:  # psychotools has errors only for scores that someone has
+                ours["errors of abilities"] = (
+                    ours["errors of abilities"] + 0 * theirs["errors of abilities"]
+                )
+            judge.compare_all(ours, theirs, {name: _ACCESSORS[name] for name in ours})
         with judge.layer(2):
             ours, theirs = self._fits(_TIGHT_TOL)
             judge.compare_all(ours, theirs, _FIT_TIGHT)
             bic = {"BIC": Tolerance.TIGHT_LOGLIK}
             judge.compare_all(ours, theirs, bic, lambda: self._why_bic_differs(ours, theirs))
             if self._study.split is not None:
-                judge.compare_all(*self._tests(_TIGHT_TOL), _TEST_TIGHT)
+                ours, theirs = self._tests(_TIGHT_TOL)
+                judge.compare_all(
+                    ours, theirs, _TEST_TIGHT | {q: t for q, t in _BY_GROUP.items() if q in ours}
+                )
         with judge.layer(3):
-            judge.compare_all(*self._fits(None), FIT_DEFAULTS)
+            ours, theirs = self._fits(None)
+            judge.compare_all(
+                ours,
+                theirs,
+                FIT_DEFAULTS,
+                partial(self._why_defaults_differ, self._fits, ours, theirs),
+            )
             if self._study.split is not None:
-                judge.compare_all(*self._tests(None), TEST_DEFAULTS)
+                ours, theirs = self._tests(None)
+                judge.compare_all(
+                    ours,
+                    theirs,
+                    TEST_DEFAULTS,
+                    partial(self._why_defaults_differ, self._tests, ours, theirs),
+                )
+
+    def _why_defaults_differ(
+        self, ask: Callable[[float], tuple[Answer, Answer]], ours: Answer, theirs: Answer
+    ) -> Known | None:
+        """It ran out of iterations, and with more of them has our numbers."""
+        tight = ask(_TIGHT_TOL)[1]
+        shared = [(q, t) for q, t in (FIT_DEFAULTS | TEST_DEFAULTS).items() if q in ours]
+        agree = all(tolerance.holds(ours[q], tight[q]) for q, tolerance in shared)
+        return Known.PSYCHOTOOLS_STOPS if agree and not theirs["converged"] else None
 
     def _fits(self, tol: float | None) -> tuple[Answer, Answer]:
         def question(backend: pyirt.Backend) -> Answer:
-            return observe_fit(backend.raschmodel(self._data, self._study.weights, tol=tol))
+            return observe_fit(self._fit(backend, tol))
 
-        theirs = self._judge.reference.ask("tight fit" if tol else "default fit", question)
-        if not theirs["converged"]:
+        theirs = self._judge.reference.ask("accessors" if tol else "default fit", question)
+        if tol and not theirs["converged"]:
             raise UnansweredError("psychotools did not converge")
         return question(pyirt), theirs
 
@@ -97,7 +181,9 @@ class RaschCheck:
         def question(backend: pyirt.Backend) -> Answer:
             study = self._study
             return observe_test(
-                backend.andersen_test(self._data, study.split, study.weights, tol=tol)
+                backend.andersen_test(
+                    self._data, study.split, study.weights, model=study.model, n_groups=3, tol=tol
+                )
             )
 
         try:

@@ -1,0 +1,46 @@
+"""One group's item parameters against another's."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from matplotlib import pyplot
+from matplotlib.axes import Axes
+from matplotlib.patches import Ellipse
+from scipy.special import ndtri
+
+from pyirt.errors import ModelError
+from pyirt.numerics.arrays import Floats
+
+_MOST_LABELS, _LONGEST_LABEL = 25, 24
+
+
+def agreement_plot(
+    values: Floats,
+    errors: Floats,
+    items: Sequence[Hashable],
+    titles: Sequence[str],
+    level: float,
+    ax: Axes | None,
+) -> Axes:
+    """`values` and `errors` are (items, 2). Of many items, those that differ most are named."""
+    if not (isinstance(level, float) and 0 < level < 1):
+        raise ModelError(f"level={level!r} must lie between 0 and 1, such as 0.95.")
+    ax = ax or pyplot.subplots(figsize=(5.5, 5.5), layout="constrained")[1]
+    z = ndtri((1 + level) / 2)
+    distances = np.abs(values[:, 1] - values[:, 0]) / np.hypot(*errors.T)
+    shown = np.flatnonzero(np.isfinite(distances))
+    for rank, item in enumerate(shown[np.argsort(-distances[shown])]):
+        colour, point = "C3" if distances[item] > z else "C0", tuple(values[item])
+        width, height = 2 * z * errors[item]
+        ax.add_patch(Ellipse(point, width, height, fill=False, color=colour, linewidth=0.7))
+        ax.plot(*point, ".", color=colour)
+        if shown.size <= _MOST_LABELS or (distances[item] > z and rank < _MOST_LABELS):
+            name = str(items[item])
+            label = name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
+            ax.annotate(label, point, (4, 4), textcoords="offset points", size=8, parse_math=False)
+    ax.axline((0, 0), slope=1, color="grey", linewidth=0.8, zorder=0)
+    ends = [*ax.get_xlim(), *ax.get_ylim()]
+    ax.set(xlim=(min(ends), max(ends)), ylim=(min(ends), max(ends)), aspect="equal")
+    ax.set_xlabel(titles[0], parse_math=False)
+    ax.set_ylabel(titles[1], parse_math=False)
+    return ax
