@@ -54,7 +54,7 @@ class RScale:
         table = self._call("psychotools_personpar", ref=self._thresholds_of(ref))
         table = np.pad(table, [(1, 1), (0, 0)], constant_values=np.nan)
         scores = (answers.to_matrix() - self.part.design.low).sum(axis=1)
-        return table.take(np.nan_to_num(scores).astype(np.int64), 0)  # incomplete rows have none
+        return np.asarray(table[np.nan_to_num(scores).astype(np.int64)])  # incomplete rows have none
 
     def estfun(self) -> Floats:
         return self._call("psychotools_estfun")
