@@ -1,7 +1,7 @@
 """Score multiple-choice answers with a key."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +29,7 @@ def _option(value: Any) -> Option | None:
         number = float(value)
     except (TypeError, ValueError):
         return text
-    return number if math.isfinite(number) else text
+    return number if math.isfinite(number) else None if math.isnan(number) else text
 
 
 def _options(values: Any) -> list[Option]:
@@ -38,8 +38,15 @@ def _options(values: Any) -> list[Option]:
 
 
 def _keys(key: Any, items: Sequence[Hashable], has_names: bool) -> list[list[Option]]:
+    if is_frame(key) and set(key.columns) == set(items):
+        key = key.T
+    if isinstance(key, Set) or (
+        is_frame(key) and any(set(c) == set(items) for _, c in key.items()) and has_names
+    ):
+        raise DataError("The key must be in the columns' order, or a dict or Series by item name.")
     if is_frame(key) or is_series(key):
-        by_name = has_names and (key.index.dtype.kind not in "iu" or set(key.index) == set(items))
+        by_name = has_names and key.index.tolist() != list(range(len(items)))
+        by_name |= has_names and set(key.index) == set(items)
         key = dict(zip(key.index, key.to_numpy(), strict=True)) if by_name else key.to_numpy()
     if isinstance(key, Mapping):
         if odd := [name for name in items if name not in key] or list(key.keys() - set(items)):
@@ -87,7 +94,12 @@ def _as_numbers(
 def score(data: Any, key: Any, score_missing: bool, missing: Any, mark: Marker) -> "pd.DataFrame":
     import pandas as pd
 
-    if not is_frame(data) and np.ndim(data) != 2:
+    if not isinstance(score_missing, bool | np.bool_):
+        raise DataError(f"score_missing is True or False. Did you mean missing={score_missing!r}?")
+    if (
+        not is_frame(data)
+        and np.ndim(data if isinstance(data, np.ndarray) else np.array(data, object)) != 2
+    ):
         raise DataError("Pass a table with a row for each person and a column for each item.")
     frame = data if is_frame(data) else pd.DataFrame(data, copy=False)
     columns = frame.columns if is_frame(data) else pd.Index(default_item_names(frame.shape[1]))

@@ -5,6 +5,7 @@ length of the part that no change of the free parameters could remove. With miss
 moment comes from those who answered its items, and two covary through the persons that they share.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ class Moments:
         if (most := seen.size * (seen.size + 1) // 2) > MOST_MOMENTS or n_items > MOST_MOMENTS // 4:
             raise ModelError(
                 f"{kind} of {n_items:,} items has {most:,} moments or more, and the limit is "
-                f"{MOST_MOMENTS:,}, or 125 items. {_FEWER_ITEMS}"
+                f"{MOST_MOMENTS:,}, or {math.isqrt(2 * MOST_MOMENTS) - 1} items. {_FEWER_ITEMS}"
             )
         owners, categories = np.nonzero((points > 0) & (points < sizes[:, None]) & (kind == "C2"))
         self.owners = np.concatenate([np.arange(n_items), owners, [n_items]])

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyirt.data.responses import item_index
+from pyirt.data.tables import is_frame
 from pyirt.diagnostics.cohorts import Cohort, cohorts_of
+from pyirt.diagnostics.moments import FEWEST_PER_PAIR
 from pyirt.diagnostics.of_model import ModelDiagnostics, joined, noted
 from pyirt.diagnostics.pairs import MOST_PAIRED, pair_sizes
 from pyirt.errors import DataError, ModelError, check_option
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FEWEST_PERSONS = 2
+_NEARLY_ALL = 0.95
 _SURVEY = (
     "Survey weights are scaled to the effective sample size N. The statistics describe the "
     "weighted fit, but have no known distribution, so p, z and intervals are left out."
@@ -26,8 +29,11 @@ _SURVEY = (
 _CLUSTERS = "These tests assume a simple random sample, so p, z and intervals are left out."
 _MISSING = (
     "Each person counts on the items answered. That is valid if which items those are depends "
-    "neither on ability nor on the answers, so not for adaptive tests."
+    "neither on ability nor on the answers. So not for adaptive tests, and if booklets are aimed "
+    "at levels of ability, make those the groups of multiple_group."
 )
+_KNOWN = "The parameters were not estimated from these data, so they count as known."
+_METHODS = ("EAP", "MAP", "ML", "WLE", "EAPsum")
 _OVERFIT = "These use scores fitted to the same answers, as in mirt, so the fit looks too good."
 
 
@@ -56,9 +62,34 @@ class FitDiagnostics(ModelDiagnostics):
                 place = f" in group {groups[cohort.group]!r}" if len(groups) > 1 else ""
                 raise DataError(f"Only {cohort.rows.size} persons{place} {condition}.")
 
+    def _scores(self, method: str) -> "pd.DataFrame":
+        if is_frame(method):
+            raise ModelError(
+                "The fit computes the scores itself. Name their method, such as 'EAP'."
+            )
+        check_option("method", method, _METHODS)
+        return self.fscores(method)
+
+    def _table_notes(self, cohorts: Sequence[Cohort]) -> list[str]:
+        """For statistics that add up answers, and compare them with the population's."""
+        gaps = [_MISSING for cohort in cohorts if not cohort.is_complete]
+        return self._notes() + self._design_notes() + self._nominal_notes() + gaps
+
+    def _known_notes(self) -> list[str]:
+        is_given = self.problem.max_iter == 0 and not self.converged
+        return [_KNOWN] * (is_given and not self.calculator.follows_mirt)
+
+    def marginal_rxx(self) -> "pd.Series[float]":
+        """The mean of I / (I + 1/v) in each group: I is the test information, v the variance."""
+        result, answers = super().marginal_rxx(), self.problem.sample.answers
+        if answers.codes.size < _NEARLY_ALL * answers.n_persons * answers.n_items:
+            whole = "This is for answering every item. For the answers given, use empirical_rxx()."
+            return noted(result, [*result.attrs["notes"], whole])
+        return result
+
     def _scored(self, cohorts: Sequence[Cohort], method: str) -> list[tuple[Cohort, Floats]]:
         """Those with a finite score, and their (persons, 2) scores and standard errors."""
-        scores = self.fscores(method).to_numpy()
+        scores = self._scores(method).to_numpy()
         finite = [cohort.where(np.isfinite(scores[cohort.rows, 0])) for cohort in cohorts]
         self._require_persons(finite, f"have a finite {method} score. Use another method")
         return [(cohort, scores[cohort.rows]) for cohort in finite]
@@ -92,6 +123,8 @@ class FitDiagnostics(ModelDiagnostics):
         values = [self.calculator.empirical_rxx(scores, c, bool(t_as_x)) for c, scores in scored]
         if method in ("ML", "WLE") and not t_as_x:
             notes.append(f"This overstates the reliability of {method} scores. Use t_as_x=True.")
+        elif method not in ("ML", "WLE") and t_as_x:
+            notes.append(f"t_as_x is for ML and WLE. It understates the reliability of {method}.")
         result = pd.Series(values, self._by_group(pd.Index(["F1"])), name="rxx")
         result.attrs["N"] = tuple(float(cohort.weights.sum()) for cohort, _ in scored)
         return noted(result, notes)
@@ -108,12 +141,14 @@ class FitDiagnostics(ModelDiagnostics):
         Infit and outfit compare each answer with its prediction from the person's other answers,
         or if `method` names a kind of score, from that. `na_rm` uses complete rows only.
         """
-        names = [fit_stats] if isinstance(fit_stats, str) else list(fit_stats) or [""]
+        is_one = isinstance(fit_stats, str) or not np.iterable(fit_stats)
+        names = [fit_stats] if is_one else list(fit_stats) or [""]
+        check_option("method", method or "EAP", _METHODS)
         for name in names:
             check_option("fit_stats", name, ("S_X2", "infit"))
         calculator, cohorts = self.calculator, self._cohorts(na_rm)
         columns: dict[str, Floats] = {}
-        notes = self._notes() + self._design_notes()
+        notes = self._table_notes(cohorts) + self.problem.sample.notes
         sizes = np.concatenate([cohort.item_sizes for cohort in cohorts])
         if "infit" in names:
             method = method or ("EAP" if calculator.follows_mirt else None)
@@ -128,7 +163,7 @@ class FitDiagnostics(ModelDiagnostics):
                     columns["N.infit"] = finite
         if "S_X2" in names:
             columns |= joined(map(calculator.s_x2, cohorts))
-            notes += [_MISSING for cohort in cohorts if not cohort.is_complete]
+            notes += self._known_notes()
             notes += self._convention(
                 self._has_latent() or bool(self.table.tie.any()),
                 "In df.S_X2, items split the parameters that they share.",
@@ -145,7 +180,7 @@ class FitDiagnostics(ModelDiagnostics):
         """Each person's outfit, infit and Zh at the `method` score, and the `N` of answers."""
         import pandas as pd
 
-        scores, persons = self.fscores(method), self._persons(None, None)
+        scores, persons = self._scores(method), self._persons(None, None)
         theta = scores["F1"].to_numpy()
         names = "outfit", "z.outfit", "infit", "z.infit", "Zh"
         values = np.full((theta.size, len(names)), np.nan)
@@ -157,7 +192,10 @@ class FitDiagnostics(ModelDiagnostics):
                 values[cohort.rows] = np.column_stack([columns[name] for name in names])
         result = pd.DataFrame(values, scores.index, list(names)).assign(N=persons.answers.counts)
         corrected = "These have Snijders' correction for the estimated score."
-        return noted(result, self._notes() + self._convention(True, corrected, _OVERFIT))
+        return noted(
+            result,
+            self._notes() + self._nominal_notes() + self._convention(True, corrected, _OVERFIT),
+        )
 
     def m2(self, type: str = "M2*", *, ci: float = 0.9, na_rm: bool = False) -> "pd.DataFrame":
         """One row: the test of all first and second moments, its fit indices, and the `N` used.
@@ -184,14 +222,25 @@ class FitDiagnostics(ModelDiagnostics):
             for label, value in zip(labels.get(name, [name]), values, strict=True)
         }
         row["N"] = sum(cohort.weights.sum() for cohort in cohorts)
-        notes = self._notes() + self._design_notes()
-        notes += [_MISSING for cohort in cohorts if not cohort.is_complete]
+        notes = self._table_notes(cohorts) + self._known_notes() + self._pair_notes(cohorts)
         notes += self._convention(
             self._has_latent(),
             "The statistic allows for the estimated latent parameters.",
             "As in mirt, the statistic does not allow for the latent parameters: p is too small.",
         )
         return noted(pd.DataFrame([list(row.values())], ["stats"], list(row)), notes)
+
+    def _pair_notes(self, cohorts: Sequence[Cohort]) -> list[str]:
+        if all(cohort.is_complete for cohort in cohorts):
+            return []
+        below = np.tri(len(self.table.items), k=-1, dtype=bool)
+        sizes = np.concatenate([pair_sizes(cohort)[below] for cohort in cohorts])
+        if not (used := sizes[sizes >= FEWEST_PER_PAIR]).size:
+            return []
+        return [
+            f"This rests on {used.size:,} of {sizes.size:,} pairs of items. With their numbers of "
+            f"persons, chance alone gives an SRMSR of up to {np.sqrt(np.mean(1 / used)):.3f}."
+        ]
 
     def residuals(self, type: str = "LD", *, method: str = "EAP") -> "pd.DataFrame":
         """Local dependence, items by items, each pair from those who answered both.
@@ -202,6 +251,7 @@ class FitDiagnostics(ModelDiagnostics):
         import pandas as pd
 
         check_option("type", type, ("LD", "Q3", "N"))
+        check_option("method", method, _METHODS)
         table, kept, cohorts = self.table, self.codebook.kept, self._cohorts()
         width = sum(f.n_categories if type == "LD" else 1 for f in table.families)
         if width > MOST_PAIRED:
@@ -217,4 +267,5 @@ class FitDiagnostics(ModelDiagnostics):
         values[:, np.outer(kept, kept)] = np.reshape(parts, (len(parts), -1))
         items = item_index(self.codebook.items)
         result = pd.DataFrame(values.reshape(-1, kept.size), self._by_group(items), items)
-        return noted(result, self._notes() + [_SURVEY] * (self.problem.is_survey and type != "Q3"))
+        notes = {"LD": self._table_notes(cohorts), "Q3": self._nominal_notes(), "N": []}[type]
+        return noted(result, self._notes() + notes)

@@ -60,7 +60,15 @@ class ModelDiagnostics:
             return np.arange(len(items))
         place_of = {name: place for place, name in enumerate(items)}
         is_one = isinstance(which_items, str) or not np.iterable(which_items)
+        is_one |= isinstance(which_items, tuple) and which_items in items
         names = [which_items] if is_one else list(which_items)
+        is_plain = all(
+            isinstance(n, Hashable) and not isinstance(n, bool | np.bool_) for n in names
+        )
+        if not is_plain or len(set(names)) < len(names):
+            raise ModelError(
+                "which_items takes item names, each once. For a mask, pass columns[mask]."
+            )
         if (unknown := [name for name in names if name not in place_of]) or not names:
             raise ModelError(
                 f"The model has no item {listing(unknown) or 'in an empty list'}. Give which_items "
@@ -76,6 +84,15 @@ class ModelDiagnostics:
             rows = table.item_rows[table.slots_of(group)][numbers]
             known &= ~np.isin(rows, table.inestimable).any(axis=1)
         return known, numbers[known]
+
+    def _nominal_notes(self) -> list[str]:
+        pairs = zip(self.table.items, self.table.families, strict=True)
+        items = [item for item, family in pairs if "ak1" in family.names]
+        note = (
+            f"This takes the codes of the nominal items {listing(items)} as ordered, so it changes "
+            "with their order. Only information and the X² of LD do not."
+        )
+        return [note] * bool(items)
 
     def _lacking(self, places: Ints, known: Bools) -> list[str]:
         names = [self.codebook.items[place] for place in places[~known]]
@@ -203,9 +220,8 @@ class ModelDiagnostics:
 
     def summary(self) -> "pd.DataFrame":
         """Each item's standardised loading `F1` and communality `h2`."""
-        return noted(
-            self._by_item(joined(map(self.calculator.loadings, range(len(self.table.groups))))), []
-        )
+        loadings = joined(map(self.calculator.loadings, range(len(self.table.groups))))
+        return noted(self._by_item(loadings), self._nominal_notes())
 
 
 def joined(of_groups: Iterable[Mapping[str, Floats]]) -> dict[str, Floats]:

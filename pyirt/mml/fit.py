@@ -5,6 +5,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from pyirt import BACKEND
 from pyirt.errors import ConvergenceWarning, DataWarning, warn
 from pyirt.mml.calculator import NativeCalculator
@@ -17,6 +19,7 @@ from pyirt.mml.problem import MirtOptions, Problem
 from pyirt.mml.result import MirtFit
 from pyirt.mml.search import search
 from pyirt.mml.specification import specify, specify_groups
+from pyirt.mml.table import ParameterTable
 from pyirt.numerics.progress import Progress
 
 if TYPE_CHECKING:
@@ -134,6 +137,15 @@ def fixed_calib(
     return fit_problem(specify_fixed(data, old, model, itemtype, group, options))
 
 
+def _as_used(problem: Problem, table: ParameterTable, converged: bool) -> ParameterTable:
+    """The model as scores and diagnostics see it."""
+    if problem.compat:  # after the fit, mirt goes back to a normal distribution
+        return replace(table, histogram=None)
+    if problem.max_iter == 0 and not converged:  # nothing was estimated from these data
+        return replace(table, free=np.zeros_like(table.free), tie=np.zeros_like(table.tie))
+    return table
+
+
 def fit_problem(problem: Problem) -> MirtFit:
     blocks = encode_groups(problem)
     with Progress() as progress:
@@ -181,9 +193,5 @@ def fit_problem(problem: Problem) -> MirtFit:
         problem=problem,
         table=table,
         covariance=matrix,
-        calculator=NativeCalculator(
-            # After the fit, mirt goes back to a normal distribution.
-            replace(table, histogram=None) if problem.compat else table,
-            problem.compat,
-        ),
+        calculator=NativeCalculator(_as_used(problem, table, converged), problem.compat),
     )

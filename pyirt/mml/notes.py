@@ -44,6 +44,8 @@ def convergence_faults(estimate: Estimate) -> list[str]:
 
 def _suspect_keys(problem: Problem, table: ParameterTable) -> list[str]:
     negative = table.value[table.item_rows[:, 0]].reshape(len(table.groups), -1).min(axis=0) < 0
+    if "nominal" in problem.itemtypes:  # its options have no order to go against
+        negative &= ["ak1" not in family.names for family in table.families]
     notes = []
     if negative.any():
         notes.append(f"Negative slope, so check the scoring key: {_items(table, negative)}.")
