@@ -60,9 +60,9 @@ class Known(Enum):
         "mirt 1.46.1",
         "its standard errors of a latent regression are too small",
     )
-    MIRT_FIRST_STEP = (
+    MIRT_DELTA_METHOD = (
         "mirt 1.46.1",
-        "its standard error of a partial credit item's first step does not follow from its vcov",
+        "its errors of some difficulties do not follow from its vcov: first steps, and under ties",
     )
     MIRT_M2_SLOPES = (
         "mirt 1.41 to 1.46.1",

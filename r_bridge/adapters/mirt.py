@@ -124,6 +124,11 @@ def _sampling(problem: Problem) -> dict[str, Any] | None:
             "mirt gives no scores by person for groups, a regression or freq_weights, so R cannot "
             "compute these standard errors. Use pyirt."
         )
+    answers = problem.sample.answers
+    if problem.free.has_latent and answers.counts.min() < answers.n_items:
+        raise RError(
+            "With missing answers, mirt's scores of a mean or variance are wrong. Use pyirt."
+        )
     unit_of = np.arange(stratum_of.size) if cluster_of is None else cluster_of
     strata = np.zeros(unit_of.max() + 1)
     strata[unit_of] = stratum_of

@@ -48,4 +48,4 @@ def test_the_estimates_are_those_that_mirt_reads_from_the_syntax(new_mirt, synta
 
 def test_a_model_in_syntax_passes_the_three_layers(live_mirt):
     report = validation.check(validation.MirtStudy("syntax", DATA, {"model": SINGLE[1]}))
-    assert report.ok, report
+    assert report.ok, report.diagnosis

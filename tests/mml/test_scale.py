@@ -101,7 +101,7 @@ def test_a_long_fit_shows_progress_on_a_terminal_only(is_terminal, monkeypatch):
     assert ("pyirt: iteration" in stream.getvalue()) == is_terminal
 
 
-def test_ctrl_c_stops_a_fit_and_the_next_one_works(monkeypatch):
+def test_ctrl_c_stops_a_fit_and_the_next_one_works(monkeypatch, request):
     data, original, calls = responses(30_000, 30), MarginalLikelihood._expect, []
     expected = pyirt.mirt(data).loglik
 
@@ -111,6 +111,8 @@ def test_ctrl_c_stops_a_fit_and_the_next_one_works(monkeypatch):
             signal.raise_signal(signal.SIGINT)
         return original(*arguments)
 
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with monkeypatch.context() as patch:
         patch.setattr(MarginalLikelihood, "_expect", interrupting)
         with pytest.raises(KeyboardInterrupt):

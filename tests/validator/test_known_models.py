@@ -115,7 +115,7 @@ def test_mirt_ends_lower_on_a_nominal_likelihood(live_mirt):
 
 def test_mirts_error_of_a_first_step_is_wrong(new_mirt):
     study = ItemRecipe(400, 5, categories=4).for_mirt("gpcm")
-    assert_cites(validation.check(study), Known.MIRT_FIRST_STEP)
+    assert_cites(validation.check(study), Known.MIRT_DELTA_METHOD)
     # With the steps as its own parameters, mirt needs no delta method.
     expected = (
         r_bridge.mirt(study.data, itemtype="gpcmIRT", se=True, tol=1e-6)
@@ -127,3 +127,15 @@ def test_mirts_error_of_a_first_step_is_wrong(new_mirt):
         for fit in both(study, se=True)
     )
     assert ours < 2e-3 < 0.05 < theirs
+
+
+def test_mirts_error_of_a_difficulty_is_wrong_under_a_tie(new_mirt):
+    study = ItemRecipe(400, 5, categories=3).for_mirt("graded")
+    study.options["model"] = "F = 1-5\nCONSTRAIN = (4, 5, d2)"
+    assert_cites(validation.check(study), Known.MIRT_DELTA_METHOD)
+    fits, own = both(study, se=True), [("item 4", "a1"), ("item 4", "d1")]
+    slope, intercept = fits[1].coef().loc["item 4", ["a1", "d1"]]
+    slopes = np.array([intercept / slope**2, -1 / slope])
+    expected = np.sqrt(slopes @ fits[1].vcov.loc[own, own] @ slopes)
+    ours, theirs = (abs(f.confint(irt_pars=True).se["item 4", "b1"] / expected - 1) for f in fits)
+    assert ours < 1e-3 < 0.02 < theirs

@@ -55,7 +55,10 @@ FAULTS = {
     ),
     "anchors left free": ("mirt", specification, "with_invariance", lambda table, *_: table),
     "default errors doubled": ("mirt", fit, "covariance", doubled_unless_compat),
-    "a graded derivative": ("mirt", *altered(Graded, "curves", biased_slopes)),
+    "graded intercepts in the wrong order": (
+        "mirt",
+        *altered(Graded, "columns", lambda c: dict(zip(c, [*c.values()][::-1], strict=True))),
+    ),
     "regression priors 1% off": ("mirt", *altered(calculator, "shifts_of", lambda t: 1.01 * t)),
     "scores by sum 0.01% off": ("mirt", *altered(calculator, "eap_by_sum", lambda s: 1.0001 * s)),
     "design variance 1% off": (

@@ -54,8 +54,8 @@ def _may_weight_by_answers(fits: Fits) -> bool:
     )
 
 
-def _fixing_latent(fits: Fits, ours: Answer) -> Any:
-    pars = fits.pars(ours["estimates"])
+def fixing_latent(fits: Fits, values: Floats) -> Any:
+    pars = fits.pars(values)
     pars.loc[fits.table.latent_rows.ravel(), ["free", "tie"]] = False, 0
     return pars
 
@@ -86,7 +86,10 @@ def _weights_by_answers(fits: Fits, topic: str, ours: Answer, theirs: Answer, no
     ):
         return False
     given = fits.ask(
-        f"{topic}, given our latent", pars=_fixing_latent(fits, ours), **fits.r_tight, **nodes
+        f"{topic}, given our latent",
+        pars=fixing_latent(fits, ours["estimates"]),
+        **fits.r_tight,
+        **nodes,
     )
     return tolerance.holds(ours["estimates"], given["estimates"])
 
@@ -211,7 +214,7 @@ def why_errors_differ_at(
 def why_errors_differ(fits: Fits, topic: str, ours: Answer, nodes: Nodes) -> Known | None:
     if not _may_weight_by_answers(fits):
         return None
-    options = {"pars": _fixing_latent(fits, ours), "se": True, **nodes}
+    options = {"pars": fixing_latent(fits, ours["estimates"]), "se": True, **nodes}
     given = observe(fits.fit(pyirt, compat=True, tol=TIGHT_TOL, **options))
     theirs = fits.ask(f"{topic}, errors given our latent", **options, **fits.r_tight)
     agree = Tolerance.TIGHT_SE.holds(given["standard errors"], theirs["standard errors"])
