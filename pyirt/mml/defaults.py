@@ -8,9 +8,12 @@ import numpy as np
 from pyirt.data.sample import Sample
 from pyirt.errors import ModelError
 from pyirt.items import ITEM_TYPES
+from pyirt.items.cumulative import Graded
 from pyirt.items.family import Family, ItemBank
 from pyirt.mml.table import BLANK_ROW, LATENT_NAMES, SMALLEST_VARIANCE, ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
+
+_MOST_PUSHES, _GAP = 200, 0.5
 
 
 def _families(
@@ -112,3 +115,36 @@ def with_reversed_steps(
     value = table.value.copy()
     value[rows[rows >= 0]] *= -1
     return table.with_values(value)
+
+
+def with_tied_starts(table: ParameterTable) -> ParameterTable:
+    """Tied parameters start at one value, which can cross a graded item's other intercepts.
+
+    Those are pushed apart until all fall again.
+    """
+    if not table.tie.any():
+        return table
+    _, firsts, tie_of = np.unique(table.tie, return_index=True, return_inverse=True)
+    value = np.where(table.tie > 0, table.value[firsts[tie_of]], table.value)
+    graded = [
+        table.item_rows[slots, 1 : family.n_categories]
+        for family, slots in table.bank.batches.items()
+        if isinstance(family, Graded) and family.n_categories > 2
+    ]
+    if not graded:
+        return table
+    higher, lower = np.hstack([[rows[:, :-1].ravel(), rows[:, 1:].ravel()] for rows in graded])
+    places = np.where(table.tie > 0, firsts[tie_of], np.arange(value.size))
+    higher, lower = (
+        side[places[higher] != places[lower]] for side in (places[higher], places[lower])
+    )
+    for _ in range(_MOST_PUSHES):
+        if not (crossed := value[higher] <= value[lower]).any():
+            return table.with_values(value[places])
+        for above, below in zip(higher[crossed], lower[crossed], strict=True):
+            push = (value[below] - value[above] + _GAP) / max(table.free[[above, below]].sum(), 1)
+            value[[above, below]] += push * np.array([1, -1]) * table.free[[above, below]]
+    raise ModelError(
+        f"The ties make {table.describe(np.unique(higher[crossed]))} impossible: a graded item's "
+        "intercepts must fall. Tie others."
+    )

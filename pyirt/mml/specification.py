@@ -17,7 +17,7 @@ from pyirt.errors import (
     check_tolerance,
     warn,
 )
-from pyirt.mml.defaults import default_table, with_reversed_steps
+from pyirt.mml.defaults import default_table, with_reversed_steps, with_tied_starts
 from pyirt.mml.error_options import kind_of_errors, require_possible
 from pyirt.mml.groups import with_invariance
 from pyirt.mml.histogram import distribution_of
@@ -151,7 +151,7 @@ def specify(
         tally = np.vstack([answers.tally(tally.shape[1]) for _, answers in parts])
     table = with_known_limits(table, tally)
     if max_iter != 0:
-        table = without_unseen(table, tally)
+        table = without_unseen(with_tied_starts(table) if edits or model != 1 else table, tally)
     sampling = sampling_of(cluster, strata, responses.persons, frequencies, sample.persons)
     problem = Problem(
         responses=responses,

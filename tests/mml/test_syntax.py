@@ -75,3 +75,12 @@ def test_any_text_is_a_usable_table_or_a_model_error(lines):
         table = specify(DATA, "\n".join(["F = 1-5", *lines]), None).table
         assert (table.lower <= table.upper).all()
         assert table.to_frame().value.notna().all()
+
+
+def test_a_tie_that_crosses_the_start_values_is_still_fitted():
+    data = pyirt.simdata(1.2, [[3, 2], [-1, -2], [1, 0], [0.5, -0.5]], 600, seed=0)
+    fit = pyirt.mirt(data, "F = 1-4\nCONSTRAIN = (1, 2, d2), (1-4, a1)")
+    assert fit.converged
+    assert (fit.coef().d1 > fit.coef().d2).all()
+    with pytest.raises(pyirt.ModelError, match="intercepts must fall"):
+        pyirt.mirt(data, "F = 1-4\nCONSTRAIN = (1, 2, d1, d2), (1, 2, d2, d1)")

@@ -131,7 +131,7 @@ def test_mirts_error_of_a_first_step_is_wrong(new_mirt):
 
 def test_mirts_error_of_a_difficulty_is_wrong_under_a_tie(new_mirt):
     study = ItemRecipe(400, 5, categories=3).for_mirt("graded")
-    study.options["model"] = "F = 1-5\nCONSTRAIN = (4, 5, d2)"
+    study.options["model"] = "F = 1-5\nCONSTRAIN = (1, 5, d2)"
     assert_cites(validation.check(study), Known.MIRT_DELTA_METHOD)
     fits, own = both(study, se=True), [("item 4", "a1"), ("item 4", "d1")]
     slope, intercept = fits[1].coef().loc["item 4", ["a1", "d1"]]
