@@ -74,9 +74,11 @@ prepare_calls <- function(codes, covariates) {
 
 time_call <- function(name) median_seconds(calls[[name]], budget = 1)
 
-time_raschmodel <- function(codes) {
+time_conditional <- function(model, codes) {
   data <- item_matrix(codes)
-  median_seconds(function() psychotools::raschmodel(data))
+  call <- getExportedValue("psychotools", model)
+  fit <- NULL
+  list(seconds = median_seconds(function() fit <<- call(data)), loglik = stats::logLik(fit))
 }
 
 time_cnorm <- function(raw, group, age) {

@@ -108,12 +108,15 @@ def countries(options):
     return Timing(ours, r["seconds"].item(), None, fit(compat=True).loglik - r["loglik"].item())
 
 
-def conditional_rasch(options):
-    matrix = item_responses(9295, 37, seed=options.seed)
-    data = pd.DataFrame(matrix)
-    ours = median_seconds(lambda: pyirt.raschmodel(data).vcov)
-    lead = pyirt.raschmodel(data).loglik - r_bridge.raschmodel(data).loglik
-    return Timing(ours, in_r("psychotools", "time_raschmodel", codes=matrix).item(), None, lead)
+def conditional(model, *shape, **design):
+    def measure(options):
+        matrix = item_responses(*shape, **design, seed=options.seed)
+        data, fit = pd.DataFrame(matrix), getattr(pyirt, model)
+        ours = median_seconds(lambda: fit(data).vcov)
+        r = in_r("psychotools", "time_conditional", model=model, codes=matrix)
+        return Timing(ours, r["seconds"].item(), None, fit(data).loglik - r["loglik"].item())
+
+    return measure
 
 
 def norming(sample):
@@ -174,7 +177,8 @@ ROWS = [
     ("WLE scores, 9,295 × 37", marginal("2PL", "WLE", 9295, 37), 5000, 10),
     ("S_X2, 9,295 × 37", marginal("2PL", "S_X2", 9295, 37), 20, 2),
     ("M2, 9,295 × 37", marginal("2PL", "M2", 9295, 37), 20, 2),
-    ("conditional Rasch, 9,295 × 37", conditional_rasch, 30, None),
+    ("conditional Rasch, 9,295 × 37", conditional("raschmodel", 9295, 37), 30, None),
+    ("conditional PCM, 10,000 × 25", conditional("pcmodel", 10_000, 25, categories=5), 200, None),
     ("cnorm and scoring, ppvt, 4,542 cases", norming(ppvt), 30, None),
     (
         "cnorm and scoring, simulated, 4,542 cases",

@@ -100,6 +100,10 @@ class Known(Enum):
         "psychotools 0.7-4",
         "its default stops after 100 iterations, short of the optimum",
     )
+    PSYCHOTOOLS_CONTRIBUTIONS = (
+        "psychotools 0.7-4",
+        "its rating scale model has wrong score contributions for persons with missing answers",
+    )
     PSYCHOTOOLS_BIC = (
         "psychotools 0.7-4",
         "its BIC counts rows, not the persons that weighted rows stand for",

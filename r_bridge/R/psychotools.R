@@ -1,29 +1,37 @@
 # psychotools. Andersen's test is not in the package, so it is put together from its fits.
 
-conditional_model <- function(kind, data, weights, tol, hessian) {
+conditional_model <- function(kind, data, weights, npar, tol) {
   # psychotools limits the change in log-likelihood, which is quadratic in the parameters' error.
   control <- if (is.null(tol)) list() else list(reltol = max(tol^2, 1e-15), maxit = 5000)
-  # With weights and missing answers, raschmodel's own start values can be NaN.
-  if (kind == "Rasch" && any(weights != 1)) control$start <- numeric(ncol(data) - 1)
+  # With weights and missing answers, its own start values can be NaN, or lead it astray.
+  if (any(weights != 1)) control$start <- numeric(npar)
   # raschmodel's Hessian fails for a person with three answers or fewer. pcmodel's does not.
-  if (kind == "Rasch" && hessian && min(rowSums(!is.na(data))) <= 3) kind <- "pcm"
+  if (kind == "Rasch" && min(rowSums(!is.na(data))) <= 3) kind <- "pcm"
   fit <- switch(kind, Rasch = psychotools::raschmodel, pcm = psychotools::pcmodel,
                 rsm = psychotools::rsmodel)
   # Unless every item has a 0, psychotools would shift each by its own lowest code.
   lowest <- if (kind == "rsm") min(data, na.rm = TRUE) else apply(data, 2, min, na.rm = TRUE)
   data <- sweep(data, 2, rep_len(lowest, ncol(data)))
-  withCallingHandlers(
-    do.call(fit, c(list(quote(data), weights = weights, hessian = hessian), control)),
-    warning = function(w) if (grepl("null categor", conditionMessage(w))) invokeRestart("muffleWarning")
-  )
+  quiet <- function(w) if (grepl("null categor", conditionMessage(w))) invokeRestart("muffleWarning")
+  fit_with <- function(...) {
+    withCallingHandlers(do.call(fit, c(list(quote(data), ...), control)), warning = quiet)
+  }
+  model <- fit_with(weights = weights)
+  if (is_sane(model)) return(model)
+  control$start <- stats::coef(fit_with(hessian = FALSE))
+  fit_with(weights = weights)
 }
 
-psychotools_fit <- function(kind, codes, weights, tol) {
-  model <- conditional_model(kind, item_matrix(codes), weights, tol, hessian = TRUE)
+# After an overflow psychotools reports convergence at an impossible log-likelihood.
+is_sane <- function(model) model$loglik <= 0 && model$loglik > -1e300
+
+psychotools_fit <- function(kind, codes, weights, npar, tol) {
+  model <- conditional_model(kind, item_matrix(codes), weights, npar, tol)
   loglik <- stats::logLik(model)
   list(
     loglik = loglik, npar = attr(loglik, "df"), aic = stats::AIC(model), bic = stats::BIC(model),
-    converged = model$code == 0, coefficients = stats::coef(model),
+    converged = model$code == 0 && is_sane(model),
+    coefficients = stats::coef(model),
     covariance = stats::vcov(model), model = pack(model)
   )
 }

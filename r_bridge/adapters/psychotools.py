@@ -54,21 +54,21 @@ class RScale:
         table = self._call("psychotools_personpar", ref=self._thresholds_of(ref))
         table = np.pad(table, [(1, 1), (0, 0)], constant_values=np.nan)
         scores = (answers.to_matrix() - self.part.design.low).sum(axis=1)
-        return np.asarray(table[np.nan_to_num(scores).astype(np.int64)])  # incomplete rows have none
+        return np.asarray(
+            table[np.nan_to_num(scores).astype(np.int64)]
+        )  # incomplete rows have none
 
     def estfun(self) -> Floats:
         return self._call("psychotools_estfun")
 
 
 def _fit(problem: RaschProblem) -> RaschFit:
-    r_package, sample = package("psychotools"), problem.sample
-    rows = {"codes": sample.answers.to_matrix(), "weights": sample.weights}
+    r_package, (sample, design, _) = package("psychotools"), problem.whole
+    if problem.model == "rsm" and design.has_gap.any():
+        raise RError("psychotools lets a rating scale's null category drift. Use pyirt.rsmodel.")
+    rows = {"codes": sample.answers.to_matrix(), "weights": sample.weights, "npar": design.n - 1}
     reply = r_package.call("psychotools_fit", kind=problem.model, **rows, tol=problem.tol)
     converged = bool(reply["converged"].item())
-    if reply["coefficients"].size != problem.whole.design.n - 1:
-        raise RError(
-            "psychotools fits another model here: it keeps a rating scale's null category."
-        )
     return RaschFit(
         loglik=reply["loglik"].item(),
         npar=int(reply["npar"].item()),

@@ -1,5 +1,7 @@
 """Each known difference is met, and a reference that is neither side shows which is right."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,6 +95,34 @@ def test_the_bic_of_weighted_rows_is_that_of_repeated_rows(live_psychotools):
     repeated = study.data.loc[study.data.index.repeat(study.weights)]
     expected = r_bridge.raschmodel(repeated).bic
     assert pyirt.raschmodel(study.data, study.weights).bic == pytest.approx(expected)
+
+
+def test_psychotools_contributions_to_a_rating_scale_are_wrong_with_gaps(live_psychotools):
+    study = ItemRecipe(400, 5, missing="random", categories=3).for_rasch(2, "rsm")
+    assert_cites(validation.check(study), Known.PSYCHOTOOLS_CONTRIBUTIONS)
+    fits = [b.rsmodel(study.data) for b in (pyirt, r_bridge)]
+
+    def logliks(x):
+        eta = np.outer(np.append(0, x[:4]), range(3)) + np.array([0, 0, x[4]])
+        return plain.polytomous_conditional_logliks(study.data[:40], eta)
+
+    expected = plain.jacobian(logliks, fits[0].coef().to_numpy()).T
+    ours, theirs = (np.abs(fit.estfun().to_numpy()[:40] - expected).max() for fit in fits)
+    assert ours < 1e-7 < 0.1 < theirs
+
+
+@pytest.mark.filterwarnings("ignore::pyirt.ConvergenceWarning")
+def test_psychotools_stops_short_on_a_long_partial_credit_test(live_psychotools):
+    study = replace(
+        ItemRecipe(1000, 24, slope=1.8, categories=5).for_rasch("mean", "pcm"), split=None
+    )
+    assert_cites(validation.check(study), Known.PSYCHOTOOLS_STOPS)
+
+    def loglik(fit):
+        eta = np.column_stack([np.zeros(24), np.append(0, fit.coef()).reshape(24, 4)])
+        return plain.polytomous_conditional_logliks(study.data, eta).sum()
+
+    assert loglik(pyirt.pcmodel(study.data)) > loglik(r_bridge.pcmodel(study.data)) + 1e-5
 
 
 def both_norms(recipe, known):

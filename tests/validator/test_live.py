@@ -92,6 +92,17 @@ def test_math_exam(live_psychotools):
     assert pyirt.andersen_test(solved).statistic == pytest.approx(51.69385, abs=1e-5)
 
 
+def test_verbal_aggression(live_psychotools):
+    data = r_bridge.dataset("psychotools", "VerbalAggression", "resp")
+    for model, loglik in {"pcm": -2474.726162, "rsm": -2481.184394}.items():
+        assert_agrees_throughout(RaschStudy("VerbalAggression", data.iloc[:, :12], model=model))
+        assert getattr(pyirt, f"{model}odel")(data.iloc[:, :12]).loglik == pytest.approx(
+            loglik, abs=1e-6
+        )
+    test = pyirt.andersen_test(data)
+    assert (round(test.statistic, 5), test.df) == (90.39256, 46)
+
+
 @pytest.mark.parametrize(("name", "n_terms"), [("elfe", 10), ("ppvt", 20)])
 def test_cnorms_own_samples(live_cnorm, name, n_terms):
     sample = r_bridge.dataset("cNORM", name)

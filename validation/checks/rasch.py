@@ -69,10 +69,8 @@ def _has_nulls(part: Part) -> bool:
 
 def _observe_accessors(fit: pyirt.RaschFit) -> Answer:
     """About the origin of the last two items."""
-    answer, ref = (
-        {"score contributions": fit.estfun().to_numpy()[:_MOST_PERSONS]},
-        fit.problem.sample.items[-2:],
-    )
+    rows, ref = fit.estfun().to_numpy(), fit.problem.sample.items[-2:]
+    answer = {"score contributions": rows[:_MOST_PERSONS], "gradient": rows.sum(axis=0)}
     if _has_nulls(fit.problem.whole):
         return answer
     items, thresholds, abilities = (
@@ -131,7 +129,10 @@ class RaschCheck:
                 ours["errors of abilities"] = (
                     ours["errors of abilities"] + 0 * theirs["errors of abilities"]
                 )
-            judge.compare_all(ours, theirs, {name: _ACCESSORS[name] for name in ours})
+            why = partial(self._why_contributions_differ, ours, theirs)
+            for name in filter(ours.__contains__, _ACCESSORS):
+                explain = why if name == "score contributions" else None
+                judge.compare(name, ours[name], theirs[name], _ACCESSORS[name], explain)
         with judge.layer(2):
             ours, theirs = self._fits(_TIGHT_TOL)
             judge.compare_all(ours, theirs, _FIT_TIGHT)
@@ -158,6 +159,19 @@ class RaschCheck:
                     TEST_DEFAULTS,
                     partial(self._why_defaults_differ, self._tests, ours, theirs),
                 )
+
+    def _why_contributions_differ(self, ours: Answer, theirs: Answer) -> Known | None:
+        """At the optimum they must add up to 0, and ours do. Complete rows agree."""
+        complete = self._data.answers.counts[:_MOST_PERSONS] >= len(self._ours.problem.sample.items)
+        rows = (side["score contributions"] * complete[:, None] for side in (ours, theirs))
+        level = [
+            Tolerance.PSYCHOTOOLS_ESTIMATES.holds(s["gradient"], 0 * s["gradient"])
+            for s in (ours, theirs)
+        ]
+        is_so = (
+            self._study.model == "rsm" and level == [True, False] and Tolerance.RATIOS.holds(*rows)
+        )
+        return Known.PSYCHOTOOLS_CONTRIBUTIONS if is_so else None
 
     def _why_defaults_differ(
         self, ask: Callable[[float], tuple[Answer, Answer]], ours: Answer, theirs: Answer
@@ -190,7 +204,10 @@ class RaschCheck:
             ours = question(pyirt)
         except pyirt.ModelError:
             raise UnansweredError("a group of Andersen's test has no finite estimates") from None
-        return ours, self._judge.reference.ask("tight test" if tol else "default test", question)
+        theirs = self._judge.reference.ask("tight test" if tol else "default test", question)
+        if tol and not theirs["converged"]:
+            raise UnansweredError("psychotools did not converge")
+        return ours, theirs
 
     def _why_bic_differs(self, ours: Answer, theirs: Answer) -> Known | None:
         weights = self._ours.problem.sample.weights
