@@ -1,7 +1,5 @@
 """Each known difference is met, and a reference that is neither side shows which is right."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,16 +111,18 @@ def test_psychotools_contributions_to_a_rating_scale_are_wrong_with_gaps(live_ps
 
 @pytest.mark.filterwarnings("ignore::pyirt.ConvergenceWarning")
 def test_psychotools_stops_short_on_a_long_partial_credit_test(live_psychotools):
-    study = replace(
-        ItemRecipe(1000, 24, slope=1.8, categories=5).for_rasch("mean", "pcm"), split=None
+    steps = pd.DataFrame(
+        np.linspace(-2, 2, 18)[:, None] + np.linspace(-2, 2, 6), columns=range(1, 7)
     )
+    data = pyirt.from_coef(steps.add_prefix("b"), "Rasch", variance=4).simulate(1000, seed=0)
+    study = validation.RaschStudy("long", data, split=None, model="pcm")
     assert_cites(validation.check(study), Known.PSYCHOTOOLS_STOPS)
 
     def loglik(fit):
-        eta = np.column_stack([np.zeros(24), np.append(0, fit.coef()).reshape(24, 4)])
+        eta = np.column_stack([np.zeros(18), np.append(0, fit.coef()).reshape(18, 6)])
         return plain.polytomous_conditional_logliks(study.data, eta).sum()
 
-    assert loglik(pyirt.pcmodel(study.data)) > loglik(r_bridge.pcmodel(study.data)) + 1e-5
+    assert loglik(pyirt.pcmodel(study.data)) > loglik(r_bridge.pcmodel(study.data)) + 0.1
 
 
 def both_norms(recipe, known):
