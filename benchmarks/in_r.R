@@ -39,6 +39,14 @@ time_groups <- function(codes, groups, weights) {
   list(seconds = seconds, loglik = extract.mirt(model, "logLik"))
 }
 
+time_dif <- function(codes, groups) {
+  library(mirt)
+  data <- item_matrix(codes)
+  model <- multipleGroup(data, 1, factor(group_names(groups)), verbose = FALSE,
+                         invariance = c(colnames(data), "free_means", "free_var"))
+  median_seconds(function() DIF(model, c("a1", "d"), scheme = "drop", verbose = FALSE))
+}
+
 prepare_calls <- function(codes, covariates) {
   library(mirt)
   data <- item_matrix(codes)

@@ -108,6 +108,16 @@ def countries(options):
     return Timing(ours, r["seconds"].item(), None, fit(compat=True).loglik - r["loglik"].item())
 
 
+def dif(options):
+    """Each of 40 items is freed in turn, between two groups of 1,000."""
+    codes, groups = item_responses(2000, 40, seed=options.seed), np.arange(2000) % 2
+    fit = pyirt.multiple_group(
+        codes, 1, groups, invariance=["slopes", "intercepts", "free_means", "free_var"]
+    )
+    ours = median_seconds(partial(pyirt.dif, fit, scheme="drop"))
+    return Timing(ours, in_r("mirt", "time_dif", codes=codes, groups=groups).item())
+
+
 def conditional(model, *shape, **design):
     def measure(options):
         matrix = item_responses(*shape, **design, seed=options.seed)
@@ -177,6 +187,7 @@ ROWS = [
     ("WLE scores, 9,295 × 37", marginal("2PL", "WLE", 9295, 37), 5000, 10),
     ("S_X2, 9,295 × 37", marginal("2PL", "S_X2", 9295, 37), 20, 2),
     ("M2, 9,295 × 37", marginal("2PL", "M2", 9295, 37), 20, 2),
+    ("DIF, 2,000 × 40", dif, 100, None),
     ("conditional Rasch, 9,295 × 37", conditional("raschmodel", 9295, 37), 30, None),
     ("conditional PCM, 10,000 × 25", conditional("pcmodel", 10_000, 25, categories=5), 200, None),
     ("cnorm and scoring, ppvt, 4,542 cases", norming(ppvt), 30, None),

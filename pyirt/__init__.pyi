@@ -16,6 +16,16 @@ from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
 from .errors import ModelError as ModelError
 from .errors import PyirtError as PyirtError
+from .invariance.anchoring import anchor as anchor
+from .invariance.anchoring import anchortest as anchortest
+from .invariance.check import Invariance as Invariance
+from .invariance.check import check_invariance as check_invariance
+from .invariance.dif import dif as dif
+from .invariance.dif import empirical_es as empirical_es
+from .invariance.known_abilities import item_curves as item_curves
+from .invariance.linking import Link as Link
+from .invariance.linking import link as link
+from .invariance.mantel_haenszel import mantel_haenszel as mantel_haenszel
 from .mml.fit import fixed_calib as fixed_calib
 from .mml.fit import mirt as mirt
 from .mml.fit import multiple_group as multiple_group

@@ -80,6 +80,8 @@ class Backend(Protocol):
         self, data: Any, weights: Any = None, *, tol: float | None = None
     ) -> "RaschFit": ...
 
+    def anchor(self, first: "RaschFit", second: "RaschFit") -> Hashable: ...
+
     def andersen_test(
         self,
         data: Any,

@@ -66,7 +66,7 @@ def _studies_in_file(arguments: argparse.Namespace) -> Iterator["Study"]:
     from validation.studies import MirtStudy, NormStudy, RaschStudy
 
     if not (arguments.raw or arguments.group or arguments.age):
-        responses, weights = read_item_file(arguments)
+        responses, weights, _ = read_item_file(arguments)
         is_binary = max(map(len, responses.categories)) <= 2
         usual = ("2PL", "Rasch") if is_binary else ("graded", "gpcm", "Rasch")
         for itemtype in arguments.itemtype or usual:

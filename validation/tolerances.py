@@ -41,6 +41,7 @@ class Tolerance(Enum):
     MIRT_LOGLIK = 2e-3, 1e-8, "mirt's default stops up to 5e-4 short of the peak, or 1e-8 of it."
     MIRT_ESTIMATES = 5e-3, 0.0, "mirt's default stops 1e-3 to 2e-3 from the optimum."
     MIRT_SE = 0.0, 1e-2, "Standard errors move by about twice as much as the estimates."
+    MIRT_DIF = 4e-3, 1e-3, "Twice the error of a default refit, or that of a standard error."
     HISTOGRAM_LOGLIK = 5e-3, 0.0, "Per person. EM on a histogram is stopped, not converged."
     PSYCHOTOOLS_LOGLIK = 1e-4, 1e-8, "psychotools stops when a step gains under 1e-10 of it."
     PSYCHOTOOLS_ESTIMATES = 1e-3, 0.0, "The square root of that, for an error of unit curvature."

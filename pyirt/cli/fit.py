@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    responses, weights = read_item_file(arguments)
+    responses, weights, _ = read_item_file(arguments)
     fit = pyirt.mirt(
         responses,
         itemtype=arguments.itemtype,

@@ -16,6 +16,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 class ItemFile(NamedTuple):
     responses: "Responses"
     weights: Any
+    variable: Any
 
 
 def _names(text: str) -> list[str]:
@@ -39,16 +40,31 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--encoding", default="utf-8-sig", help="the file's encoding (default: UTF-8)")
 
 
-def read_item_file(arguments: argparse.Namespace) -> ItemFile:
+def read_item_file(arguments: argparse.Namespace, variable: str | None = None) -> ItemFile:
+    """`variable` names one more column that has a value for each person."""
     from pyirt.data.files import column_named, find, read_table, responses_of
     from pyirt.data.tables import numbers_of
 
     table = read_table(arguments.file, arguments.encoding, [arguments.person or "id", "item"])
-    weights = None
+
+    def by_person(column: "pd.Series[Any]", what: str) -> Any:
+        if find("resp", list(table.columns)):
+            ids = table[column_named(table, arguments.person or "id")]
+            distinct = ids.to_frame().assign(value=column).drop_duplicates()
+            if (varies := distinct.iloc[:, 0].duplicated()).any():
+                raise DataError(
+                    f"The {what} on line {varies.idxmax()} differs from that person's first."
+                )
+            column = distinct["value"]
+        return column.to_numpy()
+
+    weights = values = None
     if arguments.weights:
-        weights = numbers_of(
-            table.pop(column_named(table, arguments.weights)), "Weights are numbers."
-        )
+        column = table.pop(column_named(table, arguments.weights))
+        numbers = numbers_of(column, "Weights are numbers.")
+        weights = by_person(column.to_frame().assign(number=numbers)["number"], "weight")
+    if variable:
+        values = by_person(table.pop(column_named(table, variable)), variable)
     responses = responses_of(
         table,
         arguments.items,
@@ -57,15 +73,7 @@ def read_item_file(arguments: argparse.Namespace) -> ItemFile:
         arguments.real,
         arguments.duplicates,
     )
-    if weights is not None and find("resp", list(table.columns)):
-        ids = table[column_named(table, arguments.person or "id")]
-        by_person = ids.to_frame().assign(weight=weights).drop_duplicates()
-        if (varies := by_person.iloc[:, 0].duplicated()).any():
-            raise DataError(
-                f"The weight on line {varies.idxmax()} differs from that person's first."
-            )
-        weights = by_person["weight"].to_numpy()
-    return ItemFile(responses, weights)
+    return ItemFile(responses, weights, values)
 
 
 def as_csv(table: "pd.DataFrame") -> str:

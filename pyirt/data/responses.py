@@ -1,6 +1,7 @@
 """The checked, labelled responses that every estimator starts from."""
 
 import copy
+import itertools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -139,15 +140,22 @@ class Responses(Immutable):
 
     def holding(self, answers: Answers, items: tuple[Hashable, ...]) -> "Responses":
         """Other answers to some of these items, from persons without labels."""
-        other, categories = copy.copy(self), dict(zip(self.items, self.categories, strict=True))
+        other, codes = copy.copy(self), dict(zip(self.items, self.categories, strict=True))
+        categories = tuple(codes[item] for item in items)
         vars(other).update(
             answers=answers,
             items=items,
             persons=range(answers.n_persons),
-            categories=tuple(map(categories.get, items)),
-            tally=answers.tally(self.tally.shape[1]),
+            categories=categories,
+            tally=answers.tally(max(1, *map(len, categories))),
         )
         return other
+
+    def of_items(self, kept: Bools) -> "Responses":
+        items = tuple(itertools.compress(self.items, kept))
+        some = self.holding(self.answers.of_items(kept), items)
+        vars(some).update(persons=self.persons)
+        return some
 
     def with_codes(self, known: Mapping[Hashable, tuple[int, ...]]) -> "Responses":
         """With the categories that some items are `known` to have, whether they occur or not."""

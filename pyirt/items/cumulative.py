@@ -96,6 +96,12 @@ class GradedRatingScale(Family):
         scores[:, 2:-1] *= slopes[:, :, None, None]
         return Curves(graded.probabilities, scores)
 
+    def in_unit(self, values: Floats, factor: float) -> Floats:
+        return np.hstack([values[:, :1] / factor, values[:, 1:] * factor])
+
+    def difficulties(self, values: Floats) -> Floats:
+        return -values[:, 1:-1] - values[:, -1:]
+
     def shifted(self, values: Floats, shift: float) -> Floats:
         return np.hstack([values[:, :1], values[:, 1:-1] - shift, values[:, -1:]])
 

@@ -76,6 +76,17 @@ class Family(ABC):
         scaled = [name == "a1" or name[0] == "d" for name in self.names]
         return values * np.where(scaled, factor, 1.0)
 
+    def in_unit(self, values: Floats, factor: float) -> Floats:
+        """The same items on a scale on which every ability is `factor` times as large."""
+        factors = [1 / factor if n == "a1" else factor if n[0] == "b" else 1 for n in self.names]
+        return np.asarray(values * factors)
+
+    def difficulties(self, values: Floats) -> Floats:
+        """(items, categories - 1): where on the scale each step lies; NaN if there is no order."""
+        columns = self.columns(values, irt_pars=True)
+        steps = [column for name, column in columns.items() if name[0] == "b"]
+        return np.column_stack(steps) if steps else values[:, 1 : self.n_categories] * np.nan
+
     def limit(self, seen: Bools) -> Limit | None:
         """What becomes of an item that shows two or more categories, but not all.
 

@@ -116,6 +116,9 @@ class PartialCreditSteps(Multinomial):
         lines.intercepts[:, 2:-1] = -slopes[:, None] * (points[1:, None] <= points)
         lines.intercepts[:, -1] = points
 
+    def difficulties(self, values: Floats) -> Floats:
+        return values[:, 1:-1] - values[:, -1:] / values[:, :1]
+
     def straightened(self) -> tuple[Family, range]:
         return _StraightSteps(self.n_categories), range(1, self.n_categories)
 

@@ -12,6 +12,7 @@ from pyirt.items.family import ItemBank
 from pyirt.items.simulation import draw_answers
 from pyirt.mml.grid import Grid
 from pyirt.mml.inference import intervals, wald_test
+from pyirt.mml.model_comparison import penalties
 from pyirt.mml.population import Population, mean_and_sd, population, shifts_of
 from pyirt.mml.protocol import Intervals
 from pyirt.mml.result import MirtFit
@@ -26,6 +27,8 @@ from pyirt.scoring.task import Task
 
 if TYPE_CHECKING:
     from numpy.random import Generator
+
+    from pyirt.invariance.dif import Request, Tested
 
 
 @dataclass(frozen=True)
@@ -104,18 +107,22 @@ class NativeCalculator(NativeDiagnostics):
     def wald(self, fit: MirtFit, weights: Floats, values: Floats) -> tuple[float, float]:
         return wald_test(fit, weights, values)
 
+    def dif(self, fit: MirtFit, request: "Request") -> "Tested":
+        from pyirt.invariance.dif import native_tests
+
+        return native_tests(fit, request)
+
+    def effect_sizes(self, fit: MirtFit) -> Mapping[str, Floats]:
+        from pyirt.invariance.dif import native_effect_sizes
+
+        return native_effect_sizes(fit)
+
     def anova(self, smaller: MirtFit, larger: MirtFit) -> Mapping[str, Floats]:
         from scipy.special import chdtrc
 
         loglik, k = np.array([(fit.loglik, fit.npar) for fit in (smaller, larger)]).T
         n = smaller.problem.sample.weights.sum()
-        penalties = {
-            "AIC": 2,
-            "SABIC": np.log((n + 2) / 24),
-            "HQ": 2 * np.log(np.log(n)),
-            "BIC": np.log(n),
-        }
         statistic, df = 2 * np.diff(loglik, prepend=np.nan), np.diff(k, prepend=np.nan)
         p = np.where(df > 0, chdtrc(np.maximum(df, 1), np.maximum(statistic, 0)), np.nan)
-        criteria = {name: -2 * loglik + penalty * k for name, penalty in penalties.items()}
+        criteria = {name: -2 * loglik + penalty * k for name, penalty in penalties(n).items()}
         return criteria | {"logLik": loglik, "X2": statistic, "df": df, "p": p}

@@ -5,8 +5,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
-import numpy as np
-
 from pyirt import BACKEND
 from pyirt.errors import ConvergenceWarning, DataWarning, warn
 from pyirt.mml.calculator import NativeCalculator
@@ -142,7 +140,7 @@ def _as_used(problem: Problem, table: ParameterTable, converged: bool) -> Parame
     if problem.compat:  # after the fit, mirt goes back to a normal distribution
         return replace(table, histogram=None)
     if problem.max_iter == 0 and not converged:  # nothing was estimated from these data
-        return replace(table, free=np.zeros_like(table.free), tie=np.zeros_like(table.tie))
+        return table.all_fixed()
     return table
 
 

@@ -1,19 +1,32 @@
 """Compare two fits to the same data."""
 
+import math
+from typing import TYPE_CHECKING
+
 import numpy as np
-import pandas as pd
 
 from pyirt.errors import DataWarning, ModelError, warn
 from pyirt.mml.result import MirtFit
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _ROUNDING = 0.01
 
 
-def anova(first: MirtFit, second: MirtFit) -> pd.DataFrame:
+def penalties(n: float) -> dict[str, float]:
+    """What each information criterion charges for a parameter."""
+    hq = 2 * math.log(math.log(n)) if n > 1 else math.nan
+    return {"AIC": 2.0, "SABIC": math.log((n + 2) / 24), "HQ": hq, "BIC": math.log(n)}
+
+
+def anova(first: MirtFit, second: MirtFit) -> "pd.DataFrame":
     """Information criteria, and the likelihood-ratio test, which is valid for nested models.
 
     The rows are ``first`` and ``second``, with the one that has fewer parameters on top.
     """
+    import pandas as pd
+
     if not (isinstance(first, MirtFit) and isinstance(second, MirtFit)):
         raise ModelError("anova compares two results of mirt or multiple_group.")
     if not first.problem.sample.equals(second.problem.sample):

@@ -12,6 +12,7 @@ from pyirt.scoring.matching import Batch
 if TYPE_CHECKING:
     from numpy.random import Generator
 
+    from pyirt.invariance.dif import Request, Tested
     from pyirt.mml.result import MirtFit
 
 
@@ -47,6 +48,10 @@ class Calculator(Diagnostics, Protocol):
 
     def score_notes(self, method: str) -> list[str]:
         """Says so if these scores are not mirt's."""
+
+    def dif(self, fit: "MirtFit", request: "Request") -> "Tested": ...
+
+    def effect_sizes(self, fit: "MirtFit") -> Mapping[str, Floats]: ...
 
     def anova(self, smaller: "MirtFit", larger: "MirtFit") -> Mapping[str, Floats]:
         """The columns of mirt's table."""

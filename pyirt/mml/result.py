@@ -44,7 +44,8 @@ class MirtFit(ItemModel, FitDiagnostics):
         """The parameter table, with `se` if it was asked for. Edit it and pass it as `pars`."""
         frame = self.table.to_frame()
         if self.covariance is not None:
-            errors = np.append(np.sqrt(np.diagonal(self.covariance)), np.nan)
+            with np.errstate(invalid="ignore"):  # mirt can return negative variances
+                errors = np.append(np.sqrt(np.diagonal(self.covariance)), np.nan)
             frame["se"] = errors[FreeParameters(self.table).place_of_row[:-1]]
         return frame
 

@@ -131,6 +131,9 @@ class ParameterTable:
     def with_values(self, value: Floats) -> "ParameterTable":
         return replace(self, value=value)
 
+    def all_fixed(self) -> "ParameterTable":
+        return replace(self, free=np.zeros_like(self.free), tie=np.zeros_like(self.tie))
+
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 

@@ -126,3 +126,18 @@ mirt_anova <- function(smaller, larger) {
   if (is.null(table$p)) table$X2 <- table$df <- table$p <- c(NA, NA)
   table[c("AIC", "SABIC", "HQ", "BIC", "logLik", "X2", "df", "p")]
 }
+
+mirt_dif <- function(model, parameters, items, scheme, wald, seq_stat) {
+  suppressPackageStartupMessages(library(mirt))
+  model <- unpack(model)
+  found <- DIF(model, parameters, scheme = scheme, items2test = items, Wald = wald,
+               seq_stat = seq_stat, p.adjust = "none", verbose = FALSE)
+  names <- if (wald) c("W", "df", "p") else c("converged", "AIC", "SABIC", "HQ", "BIC", "X2", "df", "p")
+  columns <- sapply(names, function(name) as.double(found[[name]]), simplify = FALSE)
+  c(list(item = match(rownames(found), extract.mirt(model, "itemnames"))), columns)
+}
+
+mirt_effect_sizes <- function(model) {
+  suppressPackageStartupMessages(library(mirt))
+  as.list(empirical_ES(unpack(model)))[c("SIDS", "UIDS", "ESSD")]
+}

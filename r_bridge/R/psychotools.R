@@ -80,3 +80,7 @@ psychotools_ratio <- function(logliks, dfs) {
   df <- sum(dfs[-1]) - dfs[1]
   list(statistic = statistic, df = df, pvalue = stats::pchisq(statistic, df, lower.tail = FALSE))
 }
+
+psychotools_anchor <- function(first, second) {
+  psychotools::anchor(unpack(first), unpack(second))$anchor_items
+}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyirt.invariance.dif import Request, Tested
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid
 from pyirt.mml.histogram import Histogram
@@ -30,6 +31,11 @@ def grid_arguments(grid: Grid | None) -> dict[str, Any]:
 
 def _seed(random: "Generator") -> int:
     return int(random.integers(2**31 - 1))
+
+
+def _require_unweighted(fit: MirtFit) -> None:
+    if (fit.problem.sample.weights != 1).any():
+        raise RError("mirt's DIF and effect sizes ignore weights. Use a fit of pyirt.")
 
 
 def _require_model_based(fit: MirtFit) -> None:
@@ -109,6 +115,28 @@ class RCalculator(RDiagnostics):
         arguments = {"weights": weights, "values": values, "rows": self.covariance_places + 1}
         statistic, p = self.package.call("mirt_wald", model=self.model, **arguments)
         return statistic, p
+
+    def dif(self, fit: MirtFit, request: Request) -> Tested:
+        _require_unweighted(fit)
+        _require_model_based(fit)
+        rows = np.hstack([own[0] for own in request.rows.values()])
+        reply = self.package.call(
+            "mirt_dif",
+            model=self.model,
+            parameters=list(dict.fromkeys(fit.table.labels[row][2] for row in rows)),
+            items=np.array(list(request.rows)) + 1,
+            scheme=request.scheme,
+            wald=request.wald,
+            seq_stat=request.seq_stat,
+        )
+        items = (reply.pop("item").astype(int) - 1).tolist()
+        if "converged" in reply:
+            reply["converged"] = reply["converged"] == 1
+        return Tested(items, reply)
+
+    def effect_sizes(self, fit: MirtFit) -> Mapping[str, Floats]:
+        _require_unweighted(fit)
+        return dict(self.package.call("mirt_effect_sizes", model=self.model))
 
     def anova(self, smaller: MirtFit, larger: MirtFit) -> Mapping[str, Floats]:
         assert isinstance(larger.calculator, RCalculator)

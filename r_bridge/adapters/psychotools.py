@@ -1,6 +1,7 @@
 """psychotools."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,8 @@ from pyirt.cml.problem import Part, RaschProblem, specify
 from pyirt.cml.result import RaschFit
 from pyirt.cml.splits import parts_of, split_persons
 from pyirt.data.answers import Answers
+from pyirt.errors import ModelError
+from pyirt.invariance.anchoring import shared_items
 from pyirt.numerics.arrays import Bools, Floats, Ints
 from r_bridge.errors import RError, convergence_notes
 from r_bridge.routing import Package, package
@@ -99,6 +102,19 @@ def pcmodel(
 def rsmodel(data: Any, weights: Any = None, *, tol: float | None = None) -> RaschFit:
     """`pyirt.rsmodel`, computed by psychotools."""
     return _fit(specify("rsm", data, weights, tol))
+
+
+def anchor(first: RaschFit, second: RaschFit) -> Hashable:
+    """`pyirt.anchor` of two results of the bridge, computed by psychotools."""
+    items, scales = tuple(shared_items(first, second)), (first.scale, second.scale)
+    if not (isinstance(scales[0], RScale) and isinstance(scales[1], RScale)):
+        raise ModelError("r_bridge.anchor takes results of r_bridge. Use pyirt.anchor for others.")
+    if not items == first.problem.sample.items == second.problem.sample.items:
+        raise RError("psychotools needs the same items in both fits. Use pyirt.anchor.")
+    found = scales[0].package.call(
+        "psychotools_anchor", first=scales[0].model, second=scales[1].model
+    )
+    return items[int(found.item()) - 1]
 
 
 def andersen_test(

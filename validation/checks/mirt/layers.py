@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from validation.checks.mirt import evidence
+from validation.checks.mirt import dif, evidence
 from validation.checks.mirt.derived import check_derived
 from validation.checks.mirt.diagnostics import DiagnosticsCheck
 from validation.checks.mirt.fits import (
@@ -77,6 +77,9 @@ class MirtCheck:
             judge.compare_all(ours, theirs, {"EAP scores": Tolerance.ADAPTIVE_GRID})
         with judge.layer(3):
             self.compare_defaults(observe(fits.default), fits.ask("defaults"))
+        if dif.applies(fits):
+            with judge.layer(3, "DIF"):
+                dif.check_dif(fits, judge)
 
     def _check_the_same_parameters(self) -> None:
         theirs = self._fits.ask("defaults")

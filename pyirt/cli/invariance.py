@@ -1,0 +1,57 @@
+"""Calibrate two halves of a sample apart, and name the items that moved.
+
+examples:
+  pyirt invariance answers.csv --seed 1
+  pyirt invariance answers.csv --split sum
+  pyirt invariance long.csv --split cov_gender --plot items.png
+"""
+
+import argparse
+import sys
+
+import pyirt
+from pyirt.cli.options import add_file_options, as_csv, read_item_file
+from pyirt.errors import ModelError
+
+_RULES = ("random", "sum", "other")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", help="a row for each person, or the columns id, item and resp")
+    add("--split", default="random", help="random (default), sum, other, or a column")
+    add("--itemtype", help="Rasch, 2PL, graded, gpcm, ... (default: 2PL or graded)")
+    add("--marginal", action="store_true", help="marginal fits after --split sum, which is invalid")
+    add("--seed", type=int, help="of a random split")
+    add("--plot", metavar="FILE", help="write the plot of difficulties, as .png, .svg or .pdf")
+    add("--format", choices=("table", "csv"), default="table")
+    add_file_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.weights:
+        raise ModelError("This check takes no weights. In Python, use multiple_group and dif.")
+    if arguments.plot and not arguments.plot.lower().endswith((".png", ".svg", ".pdf")):
+        raise ModelError("--plot must end in .png, .svg or .pdf.")
+    column = None if arguments.split in _RULES else arguments.split
+    responses, _, values = read_item_file(arguments, column)
+    found = pyirt.check_invariance(
+        responses,
+        values if column else arguments.split,
+        arguments.itemtype,
+        marginal=arguments.marginal,
+        seed=arguments.seed,
+    )
+    if arguments.format == "table":
+        print(found.to_text())
+    else:
+        sys.stdout.write(as_csv(found.items))
+        for note in found.notes:
+            print(f"Note: {note}", file=sys.stderr)
+    if arguments.plot:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(5.5, 5.5), layout="constrained")
+        found.plot(ax=figure.add_subplot())
+        figure.savefig(arguments.plot, dpi=150)
+    return 0

@@ -1,0 +1,1 @@
+"""Whether items work the same way in different groups."""
