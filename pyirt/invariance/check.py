@@ -87,8 +87,21 @@ def _of_each_half(halves: Halves) -> dict[str, float]:
     return sizes | correlations
 
 
+def _purified(fits: list[MirtFit], method: str, level: float) -> Link:
+    """An item that moved pulls the link, and makes others seem to move. Drop the worst in turn."""
+    linked = link(fits[0], fits[1], method)
+    anchors = linked.items.index
+    while anchors.size > len(linked.items) / 2 + 1:
+        tests = linked.items.loc[anchors]
+        if not (tests["adj_p"] < level).any():
+            break
+        anchors = anchors.delete(int(np.nanargmax(tests["W"] / tests["df"])))
+        linked = link(fits[0], fits[1], method, anchors=anchors)
+    return linked
+
+
 def _marginal(
-    halves: Halves, itemtype: Any, method: str
+    halves: Halves, itemtype: Any, method: str, level: float
 ) -> tuple[Link, dict[str, float], list[str]]:
     def fit_each(kind: Any, se: bool) -> list[MirtFit]:
         return [
@@ -101,7 +114,7 @@ def _marginal(
         "Rasch difficulty correlation": low.corr(high),
         "Rasch difficulty shift": (high - low).mean(),
     }
-    linked = link(fits[0], fits[1], method)
+    linked = _purified(fits, method, level)
     if slopes[0].nunique() > 1:
         figures["difficulty correlation"] = linked.items["b_base"].corr(linked.items["b_new"])
         figures["slope correlation"] = slopes[0].corr(slopes[1])
@@ -114,7 +127,7 @@ def _marginal(
         for label, fit in zip(halves.labels, fits, strict=True)
         for note in fit.notes
     ]
-    return linked, figures | {"A": linked.A, "B": linked.B}, notes
+    return linked, figures | {"A": linked.A, "B": linked.B}, [*notes, *linked.notes]
 
 
 def _conditional(halves: Halves) -> tuple[AndersenTest, pd.DataFrame, dict[str, float]]:
@@ -170,7 +183,7 @@ def check_invariance(
         comparison, items, figures = _conditional(halves)
         notes, kind = list(comparison.notes), "conditional"
     else:
-        comparison, figures, notes = _marginal(halves, itemtype, method)
+        comparison, figures, notes = _marginal(halves, itemtype, method, level)
         items, kind = comparison.items.copy(), "marginal"
         notes = [_INVALID] * by_sum + notes
     if n := np.count_nonzero((halves.half_of < 0) & (halves.responses.answers.counts > 0)):
