@@ -37,6 +37,7 @@ def p_values(random, shift):
         "link's item test": pyirt.link(*(pyirt.mirt(part, se=True) for part in parts)).items.p[
             TESTED
         ],
+        "check_invariance, any item": pyirt.check_invariance(data, split=GROUP).items.adj_p.min(),
         "Mantel-Haenszel": pyirt.mantel_haenszel(data, GROUP).p[TESTED],
     }
 

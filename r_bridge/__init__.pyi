@@ -7,6 +7,7 @@ from .adapters.mirt import multiple_group as multiple_group
 from .adapters.mirt_diagnostics import itemstats as itemstats
 from .adapters.mirt_diagnostics import key2binary as key2binary
 from .adapters.psychotools import anchor as anchor
+from .adapters.psychotools import anchortest as anchortest
 from .adapters.psychotools import andersen_test as andersen_test
 from .adapters.psychotools import pcmodel as pcmodel
 from .adapters.psychotools import raschmodel as raschmodel

@@ -19,13 +19,13 @@ _CHANNEL = "conda-forge"
 _SUPPORTED_MIRT = ">=1.41,<=1.46.1"
 # leaps and ggplot2 are what cNORM needs; from CRAN they would have to be compiled.
 _ESSENTIALS = ("python >=3.11", "numpy", "rpy2 >=3.5,<3.7", "r-leaps >=3.1", "r-ggplot2 >=3.5")
-_PSYCHOTOOLS = "r-psychotools >=0.7_4"
+_PSYCHOTOOLS = ("r-psychotools >=0.7_4", "r-multcomp")  # anchortest needs the second
 
 
 async def _solve(specs: list[str]) -> Any:
     machine = rattler.VirtualPackage.detect()
     try:
-        return await rattler.solve([_CHANNEL], [*specs, _PSYCHOTOOLS], virtual_packages=machine)
+        return await rattler.solve([_CHANNEL], [*specs, *_PSYCHOTOOLS], virtual_packages=machine)
     except SolverError:  # psychotools is not built for every version of R
         return await rattler.solve([_CHANNEL], specs, virtual_packages=machine)
 

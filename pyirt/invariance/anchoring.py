@@ -1,6 +1,6 @@
 """Choose an anchor between two conditional fits, and test the items against it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from pyirt.cml.result import RaschFit, chosen_items
 from pyirt.data.responses import item_index
 from pyirt.errors import ModelError
 from pyirt.invariance.adjustment import adjusted
+from pyirt.numerics.arrays import Bools, Floats
 
 
 def shared_items(first: RaschFit, second: RaschFit) -> list[Hashable]:
@@ -60,7 +61,13 @@ def anchortest(
     ref = [item for item, is_anchor in zip(items, chosen, strict=True) if is_anchor]
     one, other = (fit.itempar(ref, se=True).loc[items].to_numpy() for fit in (first, second))
     shift, se = other[:, 0] - one[:, 0], np.hypot(one[:, 1], other[:, 1])
-    z = shift / np.where(chosen & (len(ref) == 1), np.nan, se)
+    return shift_tests(items, chosen, shift, se, p_adjust)
+
+
+def shift_tests(
+    items: Sequence[Hashable], chosen: Bools, shift: Floats, se: Floats, p_adjust: str
+) -> pd.DataFrame:
+    z = shift / np.where(chosen & (chosen.sum() == 1), np.nan, se)
     p = 2 * ndtr(-np.abs(z))
     columns = {
         "anchor": chosen,

@@ -84,3 +84,17 @@ psychotools_ratio <- function(logliks, dfs) {
 psychotools_anchor <- function(first, second) {
   psychotools::anchor(unpack(first), unpack(second))$anchor_items
 }
+
+# psychotools leaves out the first anchor, so a second call, with another first, supplies it.
+psychotools_anchortest <- function(first, second, anchors) {
+  if (!requireNamespace("multcomp", quietly = TRUE)) {
+    stop("anchortest needs the R package multcomp. Install it in this R, or use pyirt.anchortest.")
+  }
+  first <- unpack(first)
+  found <- matrix(0, length(stats::coef(first)) + 1, 2)
+  for (order in unique(list(c(anchors), rev(anchors)))) {
+    test <- psychotools::anchortest(first, unpack(second), select = order)$final_tests$test
+    found[-order[1], ] <- cbind(-test$coefficients, test$sigma)
+  }
+  found
+}

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pyirt.cml.andersen import AndersenTest
 from pyirt.cml.problem import Part, RaschProblem, specify
-from pyirt.cml.result import RaschFit
+from pyirt.cml.result import RaschFit, chosen_items
 from pyirt.cml.splits import parts_of, split_persons
 from pyirt.data.answers import Answers
 from pyirt.errors import ModelError
-from pyirt.invariance.anchoring import shared_items
+from pyirt.invariance.anchoring import shared_items, shift_tests
 from pyirt.numerics.arrays import Bools, Floats, Ints
 from r_bridge.errors import RError, convergence_notes
 from r_bridge.routing import Package, package
@@ -104,17 +105,32 @@ def rsmodel(data: Any, weights: Any = None, *, tol: float | None = None) -> Rasc
     return _fit(specify("rsm", data, weights, tol))
 
 
-def anchor(first: RaschFit, second: RaschFit) -> Hashable:
-    """`pyirt.anchor` of two results of the bridge, computed by psychotools."""
+def _pair(first: RaschFit, second: RaschFit) -> tuple[Package, dict[str, bytes]]:
     items, scales = tuple(shared_items(first, second)), (first.scale, second.scale)
     if not (isinstance(scales[0], RScale) and isinstance(scales[1], RScale)):
-        raise ModelError("r_bridge.anchor takes results of r_bridge. Use pyirt.anchor for others.")
+        raise ModelError("The bridge anchors results of r_bridge. Use pyirt for others.")
     if not items == first.problem.sample.items == second.problem.sample.items:
-        raise RError("psychotools needs the same items in both fits. Use pyirt.anchor.")
-    found = scales[0].package.call(
-        "psychotools_anchor", first=scales[0].model, second=scales[1].model
-    )
-    return items[int(found.item()) - 1]
+        raise RError("psychotools needs the same items in both fits. Use pyirt.")
+    return scales[0].package, {"first": scales[0].model, "second": scales[1].model}
+
+
+def anchor(first: RaschFit, second: RaschFit) -> Hashable:
+    """`pyirt.anchor` of two results of the bridge, computed by psychotools."""
+    r_package, models = _pair(first, second)
+    found = r_package.call("psychotools_anchor", **models)
+    return first.problem.sample.items[int(found.item()) - 1]
+
+
+def anchortest(
+    first: RaschFit, second: RaschFit, anchors: Any = None, *, p_adjust: str = "holm"
+) -> pd.DataFrame:
+    """`pyirt.anchortest` of two results of `r_bridge.raschmodel`, computed by psychotools."""
+    (r_package, models), items = _pair(first, second), first.problem.sample.items
+    if not first.problem.model == second.problem.model == "Rasch":
+        raise RError("psychotools' anchortest is for binary items. Use pyirt.anchortest.")
+    chosen = chosen_items(items, [anchor(first, second)] if anchors is None else anchors, "anchors")
+    found = r_package.call("psychotools_anchortest", **models, anchors=np.flatnonzero(chosen) + 1)
+    return shift_tests(items, chosen, found[:, 0], found[:, 1], p_adjust)
 
 
 def andersen_test(

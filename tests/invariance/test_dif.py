@@ -1,12 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 import pyirt
 import r_bridge
 from pyirt.invariance.adjustment import adjusted
 from r_bridge import routing
+from validation.tolerances import Tolerance
 
 close = np.testing.assert_allclose
 INTERCEPTS = np.linspace(-1, 1, 7)
@@ -114,12 +117,22 @@ def test_adjusted_p_values_are_rs(old_mirt, method):
     close(adjusted(p, method), routing.package("mirt").call("p.adjust", p=p, method=method))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_anchor_is_psychotools(live_psychotools, seed):
+@given(
+    seed=st.integers(0, 10_000),
+    items=st.integers(4, 12),
+    anchors=st.none() | st.sets(st.sampled_from(DATA.columns[:4].tolist()), min_size=1).map(sorted),
+)
+def test_anchors_and_their_tests_are_psychotools(live_psychotools, seed, items, anchors):
     random = np.random.default_rng(seed)
-    parts = [pyirt.simdata(1.0, random.normal(INTERCEPTS, 0.3), 300, seed=random) for _ in range(2)]
-    ours, theirs = (b.anchor(*map(b.raschmodel, parts)) for b in (pyirt, r_bridge))
-    assert ours == theirs
+    intercepts = random.normal(np.linspace(-1, 1, items), 0.3, (2, items))
+    parts = [pyirt.simdata(1.0, d, 300, seed=random) for d in intercepts]
+    ours, theirs = (
+        b.anchortest(*(b.raschmodel(part, tol=1e-9) for part in parts), anchors)
+        for b in (pyirt, r_bridge)
+    )
+    assert ours.anchor.tolist() == theirs.anchor.tolist()
+    assert Tolerance.TIGHT_ESTIMATES.holds(ours["shift"].to_numpy(), theirs["shift"].to_numpy())
+    assert Tolerance.TIGHT_SE.holds(ours.se.to_numpy(), theirs.se.to_numpy())
 
 
 def test_anchortest_compares_differences_from_the_anchor():
