@@ -25,12 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, help="of a random split")
     add("--plot", metavar="FILE", help="write the plot of difficulties, as .png, .svg or .pdf")
     add("--format", choices=("table", "csv"), default="table")
-    add_file_options(parser)
+    add_file_options(parser, weights=False)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.weights:
-        raise ModelError("This check takes no weights. In Python, use multiple_group and dif.")
     if arguments.plot and not arguments.plot.lower().endswith((".png", ".svg", ".pdf")):
         raise ModelError("--plot must end in .png, .svg or .pdf.")
     column = None if arguments.split in _RULES else arguments.split
@@ -42,16 +40,19 @@ def run(arguments: argparse.Namespace) -> int:
         marginal=arguments.marginal,
         seed=arguments.seed,
     )
+    if arguments.plot:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(5.5, 5.5), layout="constrained")
+        found.plot(ax=figure.add_subplot())
+        try:
+            figure.savefig(arguments.plot, dpi=150)
+        except OSError as error:
+            raise ModelError(f"The plot cannot be written: {error}") from None
     if arguments.format == "table":
         print(found.to_text())
     else:
         sys.stdout.write(as_csv(found.items))
         for note in found.notes:
             print(f"Note: {note}", file=sys.stderr)
-    if arguments.plot:
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(5.5, 5.5), layout="constrained")
-        found.plot(ax=figure.add_subplot())
-        figure.savefig(arguments.plot, dpi=150)
     return 0

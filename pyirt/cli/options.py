@@ -23,12 +23,14 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
 
-def add_file_options(parser: argparse.ArgumentParser) -> None:
+def add_file_options(parser: argparse.ArgumentParser, weights: bool = True) -> None:
     group = parser.add_argument_group("reading the file")
     add = group.add_argument
     add("--items", type=_names, metavar="A,B,C:F", help="item columns or ranges (default: all)")
     add("--person", metavar="COLUMN", help="column of person ids (default: id, if present)")
-    add("--weights", metavar="COLUMN", help="column of sampling weights")
+    if weights:
+        add("--weights", metavar="COLUMN", help="column of sampling weights")
+    parser.set_defaults(weights=None)
     add("--missing", type=_names, default=(), metavar="7,9", help="codes that mean missing")
     add("--real", type=_names, default=(), metavar="CODES", help="odd codes that are responses")
     add(
@@ -43,7 +45,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
 def read_item_file(arguments: argparse.Namespace, variable: str | None = None) -> ItemFile:
     """`variable` names one more column that has a value for each person."""
     from pyirt.data.files import column_named, find, read_table, responses_of
-    from pyirt.data.tables import numbers_of
+    from pyirt.data.tables import covariates, numbers_of
 
     table = read_table(arguments.file, arguments.encoding, [arguments.person or "id", "item"])
 
@@ -64,7 +66,11 @@ def read_item_file(arguments: argparse.Namespace, variable: str | None = None) -
         numbers = numbers_of(column, "Weights are numbers.")
         weights = by_person(column.to_frame().assign(number=numbers)["number"], "weight")
     if variable:
-        values = by_person(table.pop(column_named(table, variable)), variable)
+        columns = list(table.columns)
+        is_prefixed = not find(variable, columns) and find(f"cov_{variable}", columns)
+        name = column_named(table, f"cov_{variable}" if is_prefixed else variable)
+        values = by_person(table[name], variable)
+        table = table.drop(columns=covariates(columns, name) if not arguments.items else name)
     responses = responses_of(
         table,
         arguments.items,

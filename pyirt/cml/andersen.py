@@ -74,8 +74,8 @@ class AndersenTest(Displayed):
         for own, (sample, design, _) in zip(ends, self.split.parts.values(), strict=True):
             own[:, sample.kept_items] = design.low, design.top
         common = np.count_nonzero(ends != ends[0], axis=(0, 1)) == 0
-        if common.sum() < 2:
-            raise ModelError("Fewer than two items span the same categories in every group.")
+        if common.sum() < 2:  # there is nothing to centre on
+            return np.full((common.size, len(self.scales), 2), np.nan)
         values = self._by_group(itertools.repeat(common), True)
         values[~common] = np.nan
         return values
@@ -112,6 +112,11 @@ class AndersenTest(Displayed):
         if len(pair) != 2 or not set(pair) <= set(labels):
             raise ModelError(f"groups must be two of {labels}.")
         values = self._comparable()[:, [labels.index(label) for label in pair]]
+        if np.isnan(values).all():
+            raise ModelError(
+                "Fewer than two items span the same categories in every group. Merge rare "
+                "categories, or split by a variable."
+            )
         titles = [f"Difficulty in group {label}" for label in pair]
         return agreement_plot(
             values[..., 0], values[..., 1], self.problem.responses.items, titles, level, ax

@@ -26,6 +26,8 @@ class Split:
     def notes(self, problem: RaschProblem) -> list[str]:
         whole, notes = problem.whole, problem.notes
         sizes = dict(zip(whole.sample.items, whole.design.possible.sum(axis=1), strict=True))
+        if (whole.sample.weights % 1).any():
+            notes.append("Weights count as frequencies. With survey weights this test is invalid.")
         for label, (sample, design, _) in self.parts.items():
             if lost := [item for item in sample.left_out if item in sizes]:
                 notes.append(

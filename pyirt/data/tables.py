@@ -167,3 +167,9 @@ def read_long(
             "Select one wave or rater, or pass duplicates='first' or duplicates='last'."
         )
     return Labelled(answers, tuple(items.tolist()), pd.Index(persons, name=columns[0]))
+
+
+def covariates(columns: Sequence[Any], named: str) -> list[Any]:
+    """If the `named` one is marked ``cov_``, as in the Item Response Warehouse, so are the rest."""
+    marked = [name for name in columns if str(name).lower().startswith("cov_")]
+    return marked if named in marked else [named]

@@ -15,6 +15,12 @@ def aligned(values: Any, persons: Persons, name: str, ndim: int = 1) -> Any:
     """A Series or DataFrame is matched to labelled persons by index; anything else by position."""
     has_labels = is_series(values) or (ndim == 2 and is_frame(values))
     if has_labels and not isinstance(persons, range) and not values.index.equals(persons):
+        is_numbered = values.index.name is None and values.index.dtype.kind == "i"
+        if is_numbered and persons.name is not None and len(values) > len(persons):
+            raise DataError(
+                f"{name} has {len(values):,} numbered rows for {len(persons):,} persons, like a "
+                f"column of a long table. Pass table.groupby({persons.name!r})[column].first()."
+            )
         found = values.index.get_indexer(persons) if values.index.is_unique else np.array([-1])
         if found.min() < 0:
             raise DataError(

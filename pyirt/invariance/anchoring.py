@@ -9,7 +9,8 @@ from scipy.special import ndtr
 
 from pyirt.cml.result import RaschFit, chosen_items
 from pyirt.data.responses import item_index
-from pyirt.errors import ModelError
+from pyirt.diagnostics.of_model import noted
+from pyirt.errors import ModelError, listing
 from pyirt.invariance.adjustment import adjusted
 from pyirt.numerics.arrays import Bools, Floats
 
@@ -61,7 +62,12 @@ def anchortest(
     ref = [item for item, is_anchor in zip(items, chosen, strict=True) if is_anchor]
     one, other = (fit.itempar(ref, se=True).loc[items].to_numpy() for fit in (first, second))
     shift, se = other[:, 0] - one[:, 0], np.hypot(one[:, 1], other[:, 1])
-    return shift_tests(items, chosen, shift, se, p_adjust)
+    table = shift_tests(items, chosen, shift, se, p_adjust)
+    named = set(second.problem.responses.items) - set(items)
+    lost = [item for item in first.problem.responses.items if item in named]
+    return noted(
+        table, [f"Not compared, because a group lacks a category: {listing(lost)}."] * bool(lost)
+    )
 
 
 def shift_tests(

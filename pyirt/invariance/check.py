@@ -8,10 +8,11 @@ import pandas as pd
 
 from pyirt.cml.andersen import AndersenTest, andersen_test
 from pyirt.data.answers import Answers
+from pyirt.data.responses import item_index
 from pyirt.diagnostics.pairs import pair_sums
 from pyirt.display import Displayed
-from pyirt.errors import ModelError, listing
-from pyirt.invariance.adjustment import adjusted
+from pyirt.errors import ModelError, check_option, listing
+from pyirt.invariance.adjustment import METHODS, adjusted
 from pyirt.invariance.halves import Halves, halves_of
 from pyirt.invariance.linking import Link, link
 from pyirt.mml.fit import mirt
@@ -58,10 +59,12 @@ class Invariance(Displayed):
             f"{name}: {value:,.0f}" if str(name)[:2] in ("n ", "df") else f"{name}: {value:.3f}"
             for name, value in self.table.items()
         )
+        untested = self.items.index[self.items["p"].isna()]
         return [
             self.description,
             *figures,
             f"Moved beyond estimation error: {listing(self.moved, 30) or 'none'}",
+            *[f"Not tested: {listing(untested, 30)}"] * (untested.size > 0),
         ]
 
     def main_table(self) -> pd.DataFrame:
@@ -108,13 +111,15 @@ def _marginal(
             mirt(halves.responses, 1, kind, se=se, freq_weights=halves.half_of == n) for n in (0, 1)
         ]
 
-    fits, (low, high) = fit_each(itemtype, True), map(_mean_difficulties, fit_each("Rasch", False))
-    slopes = [fit.coef()["a1"] for fit in fits]
+    fits = fit_each(itemtype, True)
+    linked = _purified(fits, method, level)
+    compared = linked.items.index
+    low, high = (_mean_difficulties(fit).loc[compared] for fit in fit_each("Rasch", False))
+    slopes = [fit.coef()["a1"].loc[compared] for fit in fits]
     figures = {
         "Rasch difficulty correlation": low.corr(high),
         "Rasch difficulty shift": (high - low).mean(),
     }
-    linked = _purified(fits, method, level)
     if slopes[0].nunique() > 1:
         figures["difficulty correlation"] = linked.items["b_base"].corr(linked.items["b_new"])
         figures["slope correlation"] = slopes[0].corr(slopes[1])
@@ -170,6 +175,7 @@ def check_invariance(
     """
     if not (isinstance(level, float) and 0 < level < 1):
         raise ModelError(f"level={level!r} must lie between 0 and 1, such as 0.05.")
+    check_option("p_adjust", p_adjust, METHODS)
     halves, by_sum = halves_of(data, split, seed), isinstance(split, str) and split == "sum"
     if min(np.count_nonzero(halves.half_of == half) for half in (0, 1)) == 0:
         raise ModelError("Nobody lies above the median, so one half is empty. Split another way.")
@@ -184,7 +190,7 @@ def check_invariance(
         notes, kind = list(comparison.notes), "conditional"
     else:
         comparison, figures, notes = _marginal(halves, itemtype, method, level)
-        items, kind = comparison.items.copy(), "marginal"
+        items, kind = comparison.items.reindex(item_index(halves.responses.items)), "marginal"
         notes = [_INVALID] * by_sum + notes
     if n := np.count_nonzero((halves.half_of < 0) & (halves.responses.answers.counts > 0)):
         notes.append(f"{n:,} persons lack the value that splits, and are in neither half.")

@@ -164,6 +164,22 @@ def _request(
     return Request({item: rows[item] for item in asked if item in rows}, scheme, wald, seq_stat)
 
 
+def _lacking_categories(table: ParameterTable) -> list[Hashable]:
+    return list(dict.fromkeys(table.labels[row][1] for row in table.inestimable))
+
+
+def _cautions(fit: MirtFit) -> list[str]:
+    notes = ["The fit has not converged."] * (not fit.converged)
+    if not fit.table.free[fit.table.latent_rows[1:]].all():
+        notes.append(
+            "The groups' means and variances are not all free, so a difference in ability counts "
+            "as DIF. Add anchor items, 'free_means' and 'free_var' to invariance."
+        )
+    if lacking := _lacking_categories(fit.table):
+        notes.append(f"Not compared, because a group lacks a category: {listing(lacking)}.")
+    return notes
+
+
 def dif(
     fit: MirtFit,
     which_par: str | Sequence[str] | None = None,
@@ -215,12 +231,7 @@ def dif(
     table = pd.DataFrame(dict(columns), item_index(tuple(fit.table.items[item] for item in items)))
     if not scheme.endswith("sequential"):  # whose items are chosen for their results
         table["adj_p"] = adjusted(table["p"].to_numpy(), p_adjust)
-    notes = ["The fit has not converged."] * (not fit.converged)
-    if not fit.table.free[fit.table.latent_rows[1:, 0]].all():
-        notes.append(
-            "The groups' means are not free, so a difference in ability counts as DIF. Add anchor "
-            "items, 'free_means' and 'free_var' to invariance."
-        )
+    notes = _cautions(fit)
     if fit.problem.free.priors and not wald:
         notes.append("With priors, X2 only roughly follows a chi-square.")
     return noted(table, notes)
@@ -257,5 +268,5 @@ def empirical_es(fit: MirtFit) -> "pd.DataFrame":
     if not isinstance(fit, MirtFit) or len(fit.table.groups) != 2:
         raise ModelError("empirical_es needs a model of two groups, fitted by multiple_group.")
     table = pd.DataFrame(dict(fit.calculator.effect_sizes(fit)), item_index(fit.table.items))
-    table[table.index.isin([fit.table.labels[row][1] for row in fit.table.inestimable])] = np.nan
-    return table
+    table[table.index.isin(_lacking_categories(fit.table))] = np.nan
+    return noted(table, _cautions(fit))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyirt.data.responses import Responses, as_responses
-from pyirt.data.tables import is_frame
+from pyirt.data.tables import covariates, is_frame
 from pyirt.data.variables import aligned
 from pyirt.errors import DataError, ModelError, listing
 from pyirt.numerics.arrays import Floats, Ints
@@ -46,7 +46,7 @@ def _read(data: Any, split: Any) -> tuple[Responses, Any, str]:
             found[0],
             _person_column(data, "id", found[0]) if is_long else data[found[0]],
         )
-        data = data if is_long else data.drop(columns=found[0])
+        data = data if is_long else data.drop(columns=covariates(columns, found[0]))
     return Responses.from_long(data) if is_long else as_responses(data), split, description
 
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_COMMON = 1000
+_TESTS = ["se_b_base", "se_b_new", "W", "df", "p"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,13 +98,13 @@ def _moved_model(model: ItemModel, a: float, b: float) -> ItemModel:
 
 
 def _covariance(model: ItemModel, slots: Ints, width: int) -> Floats | None:
-    """Of these items' parameters, flat. Given parameters and those at a bound count as exact."""
+    """Of these items' parameters, flat. Given ones are exact; those at a bound have NaN."""
     if not isinstance(model, MirtFit):
         return np.zeros((slots.size * width,) * 2)
     if model.covariance is None or np.isnan(model.covariance).all():
         return None
     places = FreeParameters(model.table).item_places[slots, :width].ravel()
-    return np.asarray(np.pad(np.nan_to_num(model.covariance), (0, 1))[np.ix_(places, places)])
+    return np.asarray(np.pad(model.covariance, (0, 1))[np.ix_(places, places)])
 
 
 def _common_items(base: ItemModel, new: ItemModel) -> tuple[list[Hashable], Ints, Ints]:
@@ -118,11 +119,18 @@ def _common_items(base: ItemModel, new: ItemModel) -> tuple[list[Hashable], Ints
     if not items:
         raise ModelError("The two models have no item in common. Give those the same names.")
     first, second = (np.array([slots[item] for item in items]) for slots in slot_of)
+    codes = [dict(zip(m.codebook.items, m.codebook.categories, strict=True)) for m in (base, new)]
+    have_codes = isinstance(base, MirtFit) and isinstance(new, MirtFit)
     for item, one, other in zip(items, first, second, strict=True):
         if base.table.families[one] != new.table.families[other]:
             raise ModelError(
                 f"Item {item!r} differs in its type or number of categories. Refit one model, or "
                 "rename the item in it."
+            )
+        if have_codes and codes[0][item] != codes[1][item]:
+            raise ModelError(
+                f"Item {item!r} has the codes {codes[0][item]} in the base and {codes[1][item]} in "
+                "the new fit. Recode it alike in both, or leave it out of one."
             )
     return items, first, second
 
@@ -231,7 +239,9 @@ def link(
     changes[:, :, used, :width] = found
 
     known = [_covariance(model, slots, bank.n_parameters) for model, slots in sides]
-    covariances = [np.zeros((values[0].size,) * 2) if v is None else v for v in known]
+    covariances = [
+        np.zeros((values[0].size,) * 2) if v is None else np.nan_to_num(v) for v in known
+    ]
     slopes = changes.reshape(2, 2, -1).transpose(1, 0, 2)
     errors = np.sqrt(
         sum(((d @ v) * d).sum(axis=1) for d, v in zip(slopes, covariances, strict=True))
@@ -245,9 +255,19 @@ def link(
         for side, m in {"base": base, "new": new}.items()
         if isinstance(m, MirtFit) and m.problem.estimates and not m.converged
     ]
-    if any(v is None for v in known):
-        errors, table[["se_b_base", "se_b_new", "W", "df", "p"]] = errors * np.nan, np.nan
+    if known[0] is None or known[1] is None:
+        errors, table[_TESTS] = errors * np.nan, np.nan
         notes.append("There are no standard errors or tests, because a fit has none. Use se=True.")
+    elif np.isnan(variances := np.diag(known[0] + known[1])).any():
+        void = table.index[np.isnan(variances.reshape(len(items), -1).sum(axis=1))]
+        table.loc[table.index.isin(void), _TESTS] = np.nan
+        notes.append(
+            f"Not tested, because a parameter has no standard error: {listing(void)}. "
+            "A prior keeps a guessing parameter off its bound."
+        )
+    unmatched = set(new.table.items) - set(items)
+    if lost := [item for item in base.table.items if item in unmatched]:
+        notes.append(f"Left out, because one sample lacks a category: {listing(lost)}.")
     table["adj_p"] = adjusted(table["p"].to_numpy(), p_adjust)
     if (moved := table.index[used][table["adj_p"].to_numpy()[used] < 0.05]).size:
         notes.append(

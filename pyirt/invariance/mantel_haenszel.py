@@ -17,6 +17,7 @@ from pyirt.invariance.adjustment import adjusted
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
 _ETS_UNIT = -2.35  # delta per logit
+_LEAST_MATCHED = 0.75  # with fewer, an item with much DIF can pass as class A
 _NEGLIGIBLE, _LARGE, _ONE_SIDED_Z, _LEVEL = 1.0, 1.5, 1.645, 0.05
 
 
@@ -38,7 +39,13 @@ def _tables(
     keys, stratum = np.unique(levels * answers.n_items + items, return_inverse=True)
     cells = 4 * stratum + 2 * groups.repeat(counts) + answers.codes
     tables = np.bincount(cells, weights.repeat(counts), 4 * keys.size).reshape(-1, 2, 2)
-    usable = tables.sum(axis=(1, 2)) > 1
+    usable = tables.sum(axis=2).all(axis=1)
+    if edges.size > 2 and tables[usable].sum() < _LEAST_MATCHED * tables.sum():
+        raise ModelError(
+            f"Only {tables[usable].sum() / tables.sum():.0%} of the answers have a match in the "
+            "other group, because few persons answered the same items. Use dif or anchortest, "
+            "which allow missing answers, or score those as wrong if they are."
+        )
     return keys[usable] % answers.n_items, tables[usable].astype(float)
 
 
@@ -48,7 +55,8 @@ def mantel_haenszel(
     """For each binary item, compare two groups among persons of the same sum score.
 
     Returns `X2` (with the continuity correction), `p`, `adj_p`, the `odds_ratio` in favour of the
-    first group, `delta` = −2.35·ln(odds ratio) with its `se`, and the `ETS` class A, B or C.
+    first group, `delta` = −2.35·ln(odds ratio) with its `se`, the `n` persons who have a match in
+    the other group, and the `ETS` class A, B or C.
 
     Parameters
     ----------
@@ -89,6 +97,6 @@ def mantel_haenszel(
     is_large = (size >= _LARGE) & ~(size - _NEGLIGIBLE <= _ONE_SIDED_Z * se)
     classes = np.where((p >= _LEVEL) | (size < _NEGLIGIBLE), "A", np.where(is_large, "C", "B"))
     columns = {"X2": statistic, "p": p, "adj_p": adjusted(p, p_adjust), "odds_ratio": ratio}
-    columns |= {"delta": delta, "se": se}
+    columns |= {"delta": delta, "se": se, "n": total(n).astype(np.int64)}
     table = pd.DataFrame(columns, item_index(responses.items))
     return table.assign(ETS=pd.Series(classes, table.index).where(np.isfinite(p)))
