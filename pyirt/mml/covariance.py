@@ -11,10 +11,13 @@ from pyirt.mml.problem import Problem
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.numerics.linear import invert_information
 
+_NO_SPREAD = 1e-10
+
 
 class Covariance(NamedTuple):
     matrix: Floats  # (free, free), NaN where it is undefined
     undetermined: Ints  # places along which the likelihood is flat
+    unspread: Ints  # places whose sandwich variance is 0
 
 
 def _score_products(problem: Problem, likelihood: MarginalLikelihood, weights: Floats) -> Floats:
@@ -72,6 +75,7 @@ def covariance(problem: Problem, likelihood: MarginalLikelihood, x: Floats) -> C
     inside = np.flatnonzero((lower < x) & (x < upper))
     square = np.ix_(inside, inside)
     inverse, flat = invert_information(information[square])
+    blind = flat[:0]
     if kind in ("sandwich", "design"):
         meat = (
             _sampling_variance(problem, likelihood)
@@ -80,7 +84,11 @@ def covariance(problem: Problem, likelihood: MarginalLikelihood, x: Floats) -> C
         )
         # A prior counts as data here too, or its parameter would look better known than it is.
         meat += np.diag(np.maximum(likelihood.prior_information, 0) * problem.prior_weight)
-        inverse = inverse @ meat[square] @ inverse
+        model_based, inverse = np.diag(inverse), inverse @ meat[square] @ inverse
+        # If the few persons behind a parameter all agree, their spread is 0 but its error is not.
+        ratios = np.diag(inverse) / model_based
+        blind = np.flatnonzero(ratios < _NO_SPREAD * np.nanmax(ratios, initial=0))
+        inverse[blind] = inverse[:, blind] = np.nan
     matrix = np.full(information.shape, np.nan)
     matrix[square] = (inverse + inverse.T) / 2
-    return Covariance(matrix, inside[flat])
+    return Covariance(matrix, inside[flat], inside[blind])

@@ -154,11 +154,16 @@ def fit_problem(problem: Problem) -> MirtFit:
     faults = convergence_faults(found)
     converged, matrix = not faults, None
     if problem.se_type:
-        matrix, flat = covariance(problem, likelihood, found.x)
+        matrix, flat, unspread = covariance(problem, likelihood, found.x)
         if flat.size:
             faults.append(
                 "No standard errors: the information matrix is singular in "
                 f"{table.describe(free.rows[flat])}. Fix or remove those parameters."
+            )
+        if unspread.size:
+            faults.append(
+                f"No standard error for {table.describe(free.rows[unspread])}: too few persons or "
+                "clusters differ in their answers there. Fix those parameters, or add data."
             )
     if problem.max_iter == 0:
         faults = [] if converged else ["Evaluated at the given parameters, not fitted."]

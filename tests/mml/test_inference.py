@@ -167,3 +167,12 @@ def test_priors_do_not_fade_with_the_scale_of_survey_weights():
         large.parameters[["value", "se"]], ones.parameters[["value", "se"]], atol=1e-4
     )
     np.testing.assert_allclose(large.parameters.se, plainly.parameters.se, rtol=0.25)
+
+
+def test_a_sandwich_variance_of_zero_is_missing_and_named():
+    data = ItemRecipe(persons=400, items=5, categories=3).for_mirt("rsm").data
+    data = pd.DataFrame(data).set_axis(list("abcde"), axis=1).astype(float)
+    data["a"] = data["e"] = [0, 1, 2] + [np.nan] * 397  # c of e is their difference
+    with pytest.warns(pyirt.ConvergenceWarning, match="No standard error for 'c of e'"):
+        fit = pyirt.mirt(data, 1, "rsm", se_type="sandwich")
+    assert np.isnan(np.diag(fit.vcov)).sum() == 1

@@ -22,6 +22,12 @@ def _errors(fit: pyirt.MirtFit) -> Answer:
     return {"standard errors": fit.parameters["se"].to_numpy()}
 
 
+def _sandwich_errors(fit: pyirt.MirtFit) -> Answer:
+    """A variance of exactly 0 comes out of R as rounding noise, and out of pyirt as missing."""
+    errors = fit.parameters["se"]
+    return {"standard errors": errors.mask(errors < 1e-5 * errors.median()).to_numpy()}
+
+
 def _suspect(fit: pyirt.MirtFit, labels: "pd.Index[Any]") -> Bools:
     """Partial credit items' first steps, and items with parameters out of order in `vcov`."""
     table, skip = fit.table, int(len(fit.table.groups) == 1)
@@ -83,7 +89,7 @@ def check_inference(fits: Fits, judge: Judge) -> None:
 
     has_scores = "grsm" not in problem.itemtypes  # mirt has none by person
     if fits.design and has_scores:
-        ours, theirs = both("design", _errors, **fits.design, **held)
+        ours, theirs = both("design", _sandwich_errors, **fits.design, **held)
         judge.compare(
             "design-based errors",
             ours["standard errors"],
@@ -102,7 +108,7 @@ def check_inference(fits: Fits, judge: Judge) -> None:
             judge.compare(name, ours[name], theirs[name], Tolerance.TIGHT_SE, why)
     if has_scores and not problem.table.regression and not problem.free.priors:
         kind = ("crossprod", "sandwich")[problem.sample.answers.codes.sum() % 2]  # one saves time
-        ours, theirs = both(kind, _errors, se_type=kind, **held)
+        ours, theirs = both(kind, _sandwich_errors, se_type=kind, **held)
         judge.compare(
             f"{kind} errors", ours["standard errors"], theirs["standard errors"], Tolerance.TIGHT_SE
         )
