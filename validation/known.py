@@ -76,6 +76,10 @@ class Known(Enum):
         "mirt 1.41 to 1.46.1",
         "the null model behind the TLI and CFI of M2* spends df on parameters that M2* cannot see",
     )
+    MIRT_NULL_FITS = (
+        "mirt 1.41 to 1.46.1",
+        "it gives a TLI and CFI even if independence fits within its df, which turns their sign",
+    )
     MIRT_CELLS = (
         "mirt 1.41 to 1.46.1",
         "once S_X2 has pooled a score that one person has, it pools the cells of the wrong rows",

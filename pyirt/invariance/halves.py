@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyirt.data.responses import Responses, as_responses
-from pyirt.data.tables import covariates, is_frame
+from pyirt.data.tables import covariates, is_frame, numbers_of
 from pyirt.data.variables import aligned
 from pyirt.errors import DataError, ModelError, listing
 from pyirt.numerics.arrays import Floats, Ints
@@ -69,12 +69,10 @@ def halves_of(data: Any, split: Any, seed: Any) -> Halves:
         if len(levels.categories) == 2:
             first, second = levels.categories.tolist()
             return Halves(responses, levels.codes.astype(np.int64), (first, second), description)
-        if values.dtype.kind not in "iuf" or len(levels.categories) < 2:
-            raise ModelError(
-                f"split must be numeric or have two values, not {listing(levels.categories)}. Set "
-                "all but two to missing, or use multiple_group and dif."
-            )
-        numbers = values.to_numpy(float, na_value=np.nan)
+        remedy = "A split must be numeric or have two values. For more groups, use dif."
+        if len(levels.categories) < 2:
+            raise ModelError(f"The split has {len(levels.categories)} values. {remedy}")
+        numbers = numbers_of(values.rename("split").set_axis(responses.persons), remedy)
         return Halves(responses, _above_median(numbers), labels, f"the median of {description}")
     if split == "random":
         half_of: Ints = np.random.default_rng(seed).permutation(len(responses.persons)) % 2

@@ -16,6 +16,8 @@ from pyirt.diagnostics.sum_scores import score_tables
 from validation.known import Known
 from validation.recipes import ItemRecipe
 
+from support import assert_cites
+
 pytestmark = pytest.mark.filterwarnings("ignore::r_bridge.RWarning")
 
 
@@ -68,6 +70,14 @@ def test_mirts_m2_of_uneven_groups_depends_on_small_errors_in_shared_parameters(
         abs(a.m2().M2.item() - b.m2().M2.item()) for a, b in zip(fits, moved, strict=True)
     )
     assert ours < 0.2 < 0.8 < theirs
+
+
+def test_there_is_no_cfi_where_independence_fits(live_mirt):
+    recipe = ItemRecipe(20, 9, slope=0.8, skew=0.6, first_code=1, guessing=0.2, seed=1)
+    study = recipe.for_mirt("4PL", False)
+    assert_cites(validation.check(study), Known.MIRT_NULL_FITS)
+    correlations = study.data.corr().to_numpy()[np.triu_indices(9, 1)]
+    assert 20 * (correlations**2).sum() < correlations.size  # the test of independence, and its df
 
 
 def test_the_null_model_of_m2_star_tests_each_correlation(live_mirt):

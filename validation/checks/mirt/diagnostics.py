@@ -296,6 +296,10 @@ class DiagnosticsCheck:
 
     def _why_m2_differs(self, quantity: str) -> Known | None:
         kind, ours, theirs = quantity.split()[0], self._ours, self._theirs
+        if quantity.endswith("TLI and CFI") and np.isnan(ours[quantity]).all():
+            tli, (statistic, df, _) = theirs[quantity][0, 0], theirs[kind][0]
+            if (tli - statistic / df) / (tli - 1) <= 1:  # mirt's own null M2 over its df
+                return Known.MIRT_NULL_FITS
         suspect = self._m2_suspect()
         if suspect and not Tolerance.QUADRATIC_FORM.holds(ours[kind], theirs[kind]):
             if quantity.endswith("SRMSR") or ours[kind][0, 1] != theirs[kind][0, 1]:
