@@ -16,6 +16,7 @@ from pyirt.data.responses import item_index
 from pyirt.display import Displayed
 from pyirt.errors import ModelError, PyirtError
 from pyirt.numerics.arrays import Bools, Floats
+from pyirt.numerics.seeds import generator
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -157,7 +158,7 @@ def _bootstrap(
         raise ModelError("A bootstrap needs weights that count persons. Use whole numbers.")
     persons = np.arange(sample.persons.size).repeat(sample.weights.astype(np.int64))
     group_of, statistics = split.group_of[sample.persons[persons]], np.full(n, np.nan)
-    drawn = replicates(whole.scale, persons, np.random.default_rng(seed))
+    drawn = replicates(whole.scale, persons, generator(seed))
     for number, answers in enumerate(itertools.islice(drawn, n)):
         responses = problem.responses.holding(answers, sample.items)
         try:

@@ -1,6 +1,5 @@
 """A model fitted by conditional maximum likelihood, from either backend."""
 
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -9,8 +8,8 @@ import numpy as np
 from pyirt.cml.problem import MODELS, RaschProblem
 from pyirt.data.answers import Answers
 from pyirt.data.responses import item_index
+from pyirt.data.selection import chosen_items
 from pyirt.display import Displayed
-from pyirt.errors import ModelError, listing
 from pyirt.numerics.arrays import Bools, Floats
 
 if TYPE_CHECKING:
@@ -39,20 +38,6 @@ class Scale(Protocol):
 
     def estfun(self) -> Floats:
         """(the sample's persons, coefficients)"""
-
-
-def chosen_items(items: Sequence[Hashable], names: Any, option: str) -> Bools:
-    """From one name or several; None chooses all."""
-    if names is None:
-        return np.ones(len(items), bool)
-    chosen = [names] if isinstance(names, str) or not np.iterable(names) else list(names)
-    unknown = [name for name in chosen if name not in items]
-    if unknown or not chosen:
-        raise ModelError(
-            f"{option} must name items of the fit, such as {listing(items, 3)}, "
-            f"not {listing(unknown) or 'none'}."
-        )
-    return np.array([item in chosen for item in items])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from pyirt.cml.result import RaschFit, chosen_items
+from pyirt.cml.result import RaschFit
 from pyirt.data.responses import item_index
+from pyirt.data.selection import chosen_items
 from pyirt.diagnostics.of_model import noted
 from pyirt.errors import ModelError, listing
 from pyirt.invariance.adjustment import adjusted

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pyirt.cml.result import chosen_items
 from pyirt.data.responses import item_index
+from pyirt.data.selection import chosen_items
 from pyirt.diagnostics.of_model import noted
 from pyirt.errors import ModelError, check_option, listing
 from pyirt.invariance.adjustment import METHODS, adjusted

@@ -11,6 +11,7 @@ from pyirt.data.tables import covariates, is_frame, numbers_of
 from pyirt.data.variables import aligned
 from pyirt.errors import DataError, ModelError, listing
 from pyirt.numerics.arrays import Floats, Ints
+from pyirt.numerics.seeds import generator
 
 RULES = ("random", "sum", "other")
 
@@ -75,7 +76,7 @@ def halves_of(data: Any, split: Any, seed: Any) -> Halves:
         numbers = numbers_of(values.rename("split").set_axis(responses.persons), remedy)
         return Halves(responses, _above_median(numbers), labels, f"the median of {description}")
     if split == "random":
-        half_of: Ints = np.random.default_rng(seed).permutation(len(responses.persons)) % 2
+        half_of: Ints = generator(seed).permutation(len(responses.persons)) % 2
         return Halves(responses, half_of, ("first", "second"), "chance")
     if split == "sum":
         return Halves(responses, _above_median(sum_scores(responses)), labels, "the sum score")

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from pyirt import BACKEND
-from pyirt.cml.result import chosen_items
 from pyirt.data.responses import item_index
+from pyirt.data.selection import chosen_items
 from pyirt.display import Displayed
 from pyirt.errors import ModelError, check_option, listing
 from pyirt.invariance.adjustment import adjusted

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from pyirt.cml.result import chosen_items
 from pyirt.data.answers import Answers
 from pyirt.data.booklets import booklets
 from pyirt.data.responses import as_responses, item_index
 from pyirt.data.sample import require_binary
+from pyirt.data.selection import chosen_items
 from pyirt.data.variables import person_groups, person_weights
 from pyirt.errors import ModelError, listing
 from pyirt.invariance.adjustment import adjusted

@@ -17,6 +17,7 @@ from pyirt.mml.population import draw_abilities
 from pyirt.mml.protocol import Calculator
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats
+from pyirt.numerics.seeds import generator
 from pyirt.scoring.matching import match_groups
 from pyirt.scoring.methods import Scoring, checked_count
 
@@ -117,7 +118,7 @@ class ItemModel(Scoring, ModelDiagnostics, Displayed):
 
         if (n is None) == (theta is None):
             raise ModelError("Give either n, the number of persons, or theta, their abilities.")
-        table, random = self.table, np.random.default_rng(seed)
+        table, random = self.table, generator(seed)
         self._require_every_estimate()
         if is_frame(theta) and "F1" in theta.columns:
             theta = theta["F1"]

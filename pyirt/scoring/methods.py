@@ -10,6 +10,7 @@ from pyirt.mml.grid import Grid, chosen_grid
 from pyirt.mml.protocol import Calculator
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats
+from pyirt.numerics.seeds import generator
 from pyirt.scoring.matching import Batch, Examinees, match
 
 if TYPE_CHECKING:
@@ -109,7 +110,7 @@ class Scoring:
 
         columns = [f"PV{number + 1}" for number in range(n_draws)] or ["F1", "SE_F1"]
         scores = np.full((n_persons, len(columns)), np.nan)
-        random = np.random.default_rng(seed) if n_draws else None
+        random = generator(seed) if n_draws else None
         for rows, batch in persons.by_group(len(self.table.groups)):
             self._require_estimates(batch)
             if random:

@@ -10,9 +10,10 @@ import pandas as pd
 
 from pyirt.cml.andersen import AndersenTest
 from pyirt.cml.problem import Part, RaschProblem, specify
-from pyirt.cml.result import RaschFit, chosen_items
+from pyirt.cml.result import RaschFit
 from pyirt.cml.splits import parts_of, split_persons
 from pyirt.data.answers import Answers
+from pyirt.data.selection import chosen_items
 from pyirt.errors import ModelError
 from pyirt.invariance.anchoring import shared_items, shift_tests
 from pyirt.numerics.arrays import Bools, Floats, Ints

@@ -115,3 +115,9 @@ def test_curves_from_known_abilities_are_logistic_regressions():
     best = optimize.minimize(lambda x: -loglik(x), [10, -5]).x
     errors = np.sqrt(np.diag(np.linalg.inv(-plain.hessian(loglik, best))))
     np.testing.assert_allclose(found.loc["q0"] * [100, 1, 100, 1], [*best, *errors], rtol=1e-3)
+
+
+@pytest.mark.parametrize("seed", [-1, "a"])
+def test_a_bad_seed_is_named(seed):
+    with pytest.raises(pyirt.ModelError, match="seed="):
+        pyirt.check_invariance(DATA, seed=seed)

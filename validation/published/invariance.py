@@ -8,13 +8,14 @@ import pandas as pd
 import pyirt
 from pyirt.data.files import column_named, read_table
 from pyirt.data.tables import numbers_of
+from pyirt.numerics.seeds import generator
 
 PERSONS, ITEMS = 2000, 20
 
 
 def simulated(seed: Any) -> pd.DataFrame:
     """A 2PL with a = exp(N(0, 0.3)), and standard normal difficulties and abilities."""
-    random = np.random.default_rng(seed)
+    random = generator(seed)
     items = {"a": random.lognormal(0, 0.3, ITEMS), "b": random.normal(size=ITEMS)}
     theta = random.normal(size=PERSONS)
     data = pyirt.from_coef(items, "2PL").simulate(theta=theta, seed=random)
