@@ -8,6 +8,7 @@ import pyirt
 from validation.checks.mirt.fits import Fits, new_persons
 from validation.judge import Judge
 from validation.reference import Answer
+from validation.report import Verdict
 from validation.tolerances import Tolerance
 
 _PERSONS, _DRAWS, _SIMULATED = 4, 400, 2000
@@ -60,7 +61,12 @@ def check_derived(fits: Fits, judge: Judge) -> None:
         theirs, ours = ask("sums", _by_sum), _by_sum(fit, persons)
         judge.compare_all(ours, theirs, dict.fromkeys(ours, Tolerance.RATIOS))
         theirs = fits.reference.ask("from_coef", lambda r: _published(r, fit, persons))
-        judge.compare_all(_published(pyirt, fit, persons), theirs, {"from_coef": Tolerance.RATIOS})
+        try:
+            ours = _published(pyirt, fit, persons)
+        except pyirt.ModelError as error:
+            judge.record("from_coef", Verdict.DISAGREE, f"pyirt refuses its own coef(): {error}")
+        else:
+            judge.compare_all(ours, theirs, {"from_coef": Tolerance.RATIOS})
 
     # Both sides draw at random, so differences are taken in their standard errors.
     ours, theirs = _drawn(fit, persons), ask("draws", _drawn)
