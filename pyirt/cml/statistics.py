@@ -6,7 +6,7 @@ import numpy as np
 
 from pyirt.cml.design import Design
 from pyirt.data.answers import Answers
-from pyirt.data.booklets import booklets
+from pyirt.data.booklets import booklet_numbers, booklets
 from pyirt.data.sample import Sample
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
@@ -27,9 +27,7 @@ class Statistics:
 def _booklets(answers: Answers) -> tuple[Ints, Answers]:
     """Each person's booklet, and the answers of one person from each."""
     order, edges = booklets(answers)
-    booklet_of = np.empty(order.size, np.int64)
-    booklet_of[order] = np.arange(edges.size - 1).repeat(np.diff(edges))
-    return booklet_of, answers.of_persons(order[edges[:-1]])
+    return booklet_numbers(order, edges), answers.of_persons(order[edges[:-1]])
 
 
 def sufficient_statistics(sample: Sample, design: Design) -> Statistics:

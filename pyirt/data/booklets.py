@@ -30,3 +30,10 @@ def booklets(answers: Answers) -> tuple[Ints, Ints]:
     changes = np.ones(order.size + 1, bool)
     _mark_changes(answers.offsets, answers.items, order, changes)
     return order, np.flatnonzero(changes)
+
+
+def booklet_numbers(order: Ints, edges: Ints) -> Ints:
+    """For each person, the number of their run in the result of `booklets`."""
+    numbers = np.empty(order.size, np.int64)
+    numbers[order] = np.arange(edges.size - 1).repeat(np.diff(edges))
+    return numbers

@@ -164,10 +164,6 @@ def _request(
     return Request({item: rows[item] for item in asked if item in rows}, scheme, wald, seq_stat)
 
 
-def _lacking_categories(table: ParameterTable) -> list[Hashable]:
-    return list(dict.fromkeys(table.labels[row][1] for row in table.inestimable))
-
-
 def _cautions(fit: MirtFit) -> list[str]:
     notes = ["The fit has not converged."] * (not fit.converged)
     if not fit.table.free[fit.table.latent_rows[1:]].all():
@@ -175,7 +171,7 @@ def _cautions(fit: MirtFit) -> list[str]:
             "The groups' means and variances are not all free, so a difference in ability counts "
             "as DIF. Add anchor items, 'free_means' and 'free_var' to invariance."
         )
-    if lacking := _lacking_categories(fit.table):
+    if lacking := fit.table.inestimable_items:
         notes.append(f"Not compared, because a group lacks a category: {listing(lacking)}.")
     return notes
 
@@ -268,5 +264,5 @@ def empirical_es(fit: MirtFit) -> "pd.DataFrame":
     if not isinstance(fit, MirtFit) or len(fit.table.groups) != 2:
         raise ModelError("empirical_es needs a model of two groups, fitted by multiple_group.")
     table = pd.DataFrame(dict(fit.calculator.effect_sizes(fit)), item_index(fit.table.items))
-    table[table.index.isin(_lacking_categories(fit.table))] = np.nan
+    table[table.index.isin(fit.table.inestimable_items)] = np.nan
     return noted(table, _cautions(fit))

@@ -111,7 +111,7 @@ def _common_items(base: ItemModel, new: ItemModel) -> tuple[list[Hashable], Ints
     for model in (base, new):
         if not isinstance(model, ItemModel) or len(model.table.groups) > 1:
             raise ModelError("link takes two results of mirt or from_coef, each with one group.")
-    lost = {m.table.labels[row][1] for m in (base, new) for row in m.table.inestimable}
+    lost = {*base.table.inestimable_items, *new.table.inestimable_items}
     slot_of = [
         {item: n for n, item in enumerate(m.table.items) if item not in lost} for m in (base, new)
     ]

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from pyirt.data.answers import Answers
-from pyirt.data.booklets import booklets
+from pyirt.data.booklets import booklet_numbers, booklets
 from pyirt.data.responses import as_responses, item_index
 from pyirt.data.sample import require_binary
 from pyirt.data.selection import chosen_items
@@ -29,8 +29,7 @@ def _tables(
     A stratum is those who answered the same items with the same sum on the anchors and this item.
     """
     order, edges = booklets(answers)
-    booklet = np.empty(order.size, np.int64)
-    booklet[order] = np.arange(edges.size - 1).repeat(np.diff(edges))
+    booklet = booklet_numbers(order, edges)
     scores = answers.sum_by_person(np.outer(is_anchor, [0.0, 1.0])).astype(np.int64)
     counts, items = answers.counts, answers.items.astype(np.int64)
     levels = (booklet * (scores.max() + 2) + scores).repeat(counts) + answers.codes * ~is_anchor[

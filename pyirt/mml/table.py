@@ -106,6 +106,11 @@ class ParameterTable:
         values[list(self.inestimable)] = np.nan
         return values
 
+    @property
+    def inestimable_items(self) -> list[Hashable]:
+        """Those with a parameter that is not estimable in some group."""
+        return list(dict.fromkeys(self.labels[row][1] for row in self.inestimable))
+
     def slots_of(self, group: int) -> slice:
         return slice(group * len(self.items), (group + 1) * len(self.items))
 
