@@ -34,8 +34,16 @@ from .mml.from_coef import simdata as simdata
 from .mml.model import ItemModel as ItemModel
 from .mml.model_comparison import anova as anova
 from .mml.result import MirtFit as MirtFit
-from .norming.fit import cnorm as cnorm
+from .norming.ages import get_groups as get_groups
+from .norming.averaged.fit import fit_norms as fit_norms
+from .norming.conventional import conventional_norms as conventional_norms
+from .norming.parametric.fit import cnorm_betabinomial as cnorm_betabinomial
+from .norming.parametric.fit import cnorm_shash as cnorm_shash
+from .norming.raking import compute_weights as compute_weights
 from .norming.result import Norms as Norms
+from .norming.taylor.crossvalidation import cnorm_cv as cnorm_cv
+from .norming.taylor.fit import cnorm as cnorm
+from .numerics.jobs import workers as workers
 
 __version__: str
 BACKEND: str

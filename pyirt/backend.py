@@ -4,6 +4,8 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import pandas as pd
 
     from pyirt.cml.andersen import AndersenTest
@@ -12,7 +14,13 @@ if TYPE_CHECKING:
     from pyirt.mml.model import ItemModel
     from pyirt.mml.problem import MirtOptions
     from pyirt.mml.result import MirtFit
-    from pyirt.norming.result import Norms
+    from pyirt.norming.conventional import ConventionalNorms, ConventionalOptions
+    from pyirt.norming.parametric.problem import BetaBinomialOptions, ShashOptions
+    from pyirt.norming.parametric.result import ParametricNorms
+    from pyirt.norming.taylor.crossvalidation import CrossValidationOptions
+    from pyirt.norming.taylor.problem import TaylorOptions
+    from pyirt.norming.taylor.result import TaylorNorms
+    from pyirt.numerics.arrays import Floats
 
 
 class Backend(Protocol):
@@ -92,23 +100,36 @@ class Backend(Protocol):
         n_groups: int = 4,
         bootstrap: int = 0,
         seed: Any = None,
+        executor: "Executor | None" = None,
         tol: float | None = None,
     ) -> "AndersenTest": ...
 
     def cnorm(
+        self, raw: Any, group: Any = None, age: Any = None, **options: "Unpack[TaylorOptions]"
+    ) -> "TaylorNorms": ...
+
+    def cnorm_cv(
         self,
         raw: Any,
         group: Any = None,
         age: Any = None,
-        *,
-        weights: Any = None,
-        scale: str | tuple[float, float] = "T",
-        method: int = 4,
-        descend: bool = False,
-        k: int | None = None,
-        t: int | None = None,
-        terms: int | None = None,
-        predictors: Sequence[str] | None = None,
-        real: Any = (),
-        compat: bool = False,
-    ) -> "Norms": ...
+        **options: "Unpack[CrossValidationOptions]",
+    ) -> "pd.DataFrame": ...
+
+    def cnorm_betabinomial(
+        self, score: Any, *, age: Any = None, **options: "Unpack[BetaBinomialOptions]"
+    ) -> "ParametricNorms": ...
+
+    def cnorm_shash(
+        self, score: Any, *, age: Any = None, **options: "Unpack[ShashOptions]"
+    ) -> "ParametricNorms": ...
+
+    def conventional_norms(
+        self, raw: Any, group: Any = None, age: Any = None, **options: "Unpack[ConventionalOptions]"
+    ) -> "ConventionalNorms": ...
+
+    def get_groups(self, x: Any, n: int | None = None, equidistant: bool = False) -> "Floats": ...
+
+    def compute_weights(
+        self, data: Any, population_margins: Any, standardized: bool = True
+    ) -> "Floats": ...

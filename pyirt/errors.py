@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Collection, Hashable, Iterable
+from numbers import Integral
 
 _OWN_PACKAGES = ("pyirt", "r_bridge", "validation")
 
@@ -45,6 +46,11 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 def check_option(name: str, value: object, valid: Collection[object]) -> None:
     if not isinstance(value, Hashable) or value not in valid:
         raise ModelError(f"{name}={value!r} is not known. Use one of {listing(valid, most=20)}.")
+
+
+def check_count(name: str, value: object, least: int, most: int) -> None:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise ModelError(f"{name}={value!r} must be a whole number from {least} to {most:,}.")
 
 
 def check_tolerance(tol: object) -> None:

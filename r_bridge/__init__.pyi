@@ -1,4 +1,10 @@
-from .adapters.cnorm import cnorm as cnorm
+from .adapters.cnorm_parametric import cnorm_betabinomial as cnorm_betabinomial
+from .adapters.cnorm_parametric import cnorm_shash as cnorm_shash
+from .adapters.cnorm_samples import compute_weights as compute_weights
+from .adapters.cnorm_samples import conventional_norms as conventional_norms
+from .adapters.cnorm_samples import get_groups as get_groups
+from .adapters.cnorm_taylor import cnorm as cnorm
+from .adapters.cnorm_taylor import cnorm_cv as cnorm_cv
 from .adapters.mirt import anova as anova
 from .adapters.mirt import fixed_calib as fixed_calib
 from .adapters.mirt import from_coef as from_coef

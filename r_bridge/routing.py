@@ -51,6 +51,11 @@ class Package(str):
         return session_of(self.environment).call(function, arguments, _settings.get().timeout)
 
 
+def timeout() -> float | None:
+    """As `using` set it."""
+    return _settings.get().timeout
+
+
 def candidates() -> list[Environment]:
     """The environment chosen by `using` or `PYIRT_R_ENV`, or else all that were found."""
     found = environments.found()

@@ -16,11 +16,19 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pyirt
-from pyirt.cli.options import add_file_options, as_csv, read_item_file
+from pyirt.cli.options import (
+    add_file_options,
+    add_worker_options,
+    as_csv,
+    read_item_file,
+    read_norm_file,
+)
 from pyirt.errors import ModelError, PyirtError
 from r_bridge.environments import PACKAGES
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from pyirt.data.responses import Responses
     from validation.report import Report
     from validation.studies import Study
@@ -44,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="for --examples (default: 0)")
     add("--format", choices=("table", "csv"), default="table", help="csv lists every comparison")
     add_file_options(parser)
+    add_worker_options(parser)
     add = parser.add_argument_group("a file of raw scores").add_argument
     add("--raw", metavar="COLUMN", help="the raw score")
     add("--group", metavar="COLUMN", help="the age group, as a number")
@@ -61,8 +70,6 @@ def _usable_split(responses: "Responses", weights: Any) -> str | None:
 
 
 def _studies_in_file(arguments: argparse.Namespace) -> Iterator["Study"]:
-    from pyirt.data.files import column_named, read_table
-    from pyirt.data.responses import declared
     from validation.studies import MirtStudy, NormStudy, RaschStudy
 
     if not (arguments.raw or arguments.group or arguments.age):
@@ -81,20 +88,13 @@ def _studies_in_file(arguments: argparse.Namespace) -> Iterator["Study"]:
         return
     if not (arguments.raw and arguments.group):
         raise ModelError("Norms need both --raw and --group.")
-    table = read_table(arguments.file, arguments.encoding)
-    names = {option: getattr(arguments, option) for option in ("raw", "group", "age", "weights")}
-    columns = {option: table[column_named(table, name)] for option, name in names.items() if name}
-    raw = columns.pop("raw")
-    raw = raw.mask(raw.isin(declared(arguments.missing, "missing")))
-    yield NormStudy(
-        "norms",
-        raw,
-        columns.pop("group"),
-        {**columns, "descend": arguments.descend, "real": arguments.real},
-    )
+    options = read_norm_file(arguments)
+    yield NormStudy("norms", options.pop("raw"), options.pop("group"), options)
 
 
-def _live_reports(arguments: argparse.Namespace, packages: list[str]) -> Iterator["Report"]:
+def _live_reports(
+    arguments: argparse.Namespace, packages: list[str], executor: "Executor | None"
+) -> Iterator["Report"]:
     """A package that R lacks is passed over with a note, unless it was asked for or is the last."""
     import r_bridge
     from validation import Report, check, explore
@@ -104,21 +104,15 @@ def _live_reports(arguments: argparse.Namespace, packages: list[str]) -> Iterato
         studies = (study for study in _studies_in_file(arguments) if study.package in packages)
         jobs = [(study.package, partial(check, study)) for study in studies]
     else:
-        jobs = [
-            (
-                p,
-                partial(
-                    explore,
-                    p,
-                    arguments.examples,
-                    arguments.seed,
-                    _tick,
-                    arguments.itemtype or (),
-                    arguments.one_group,
-                ),
+        options = {"itemtypes": arguments.itemtype or (), "one_group": arguments.one_group}
+        options |= {"progress": _tick, "executor": executor}
+        jobs = []
+        for package in packages:
+            journal = arguments.journal and f"{arguments.journal}.{package}"
+            explored = partial(
+                explore, package, arguments.examples, arguments.seed, journal=journal, **options
             )
-            for p in packages
-        ]
+            jobs.append((package, explored))
     if not jobs:
         raise ModelError(f"This file has nothing for {' or '.join(packages)} to check.")
     lacking = []
@@ -145,11 +139,19 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.file and (arguments.raw or arguments.group or arguments.items):
         raise ModelError("--raw, --group and --items name columns, so they need a file.")
     packages = list(dict.fromkeys(arguments.package or PACKAGES))
-    with r_bridge.using(arguments.env, timeout=arguments.timeout):
+    is_shared = arguments.workers is not None or arguments.cluster
+    if (is_shared or arguments.journal) and arguments.examples is None:
+        raise ModelError("--workers, --cluster and --journal are for --examples.")
+    workers = (
+        pyirt.workers(arguments.workers, arguments.cluster)
+        if is_shared
+        else contextlib.nullcontext()
+    )
+    with r_bridge.using(arguments.env, timeout=arguments.timeout), workers as executor:
         if arguments.record:
             report = sum(map(record, packages), Report(()))
         elif arguments.file or arguments.examples is not None:
-            report = sum(_live_reports(arguments, packages), Report(()))
+            report = sum(_live_reports(arguments, packages, executor), Report(()))
         else:
             source = "live" if arguments.live else "recorded" if arguments.recorded else "auto"
             report = run_suite(source, tuple(packages))

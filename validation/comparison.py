@@ -7,14 +7,19 @@ import numpy as np
 import pyirt
 from pyirt.data.sample import Sample
 from pyirt.errors import ModelError
+from pyirt.norming.conventional import ConventionalNorms
+from pyirt.norming.parametric.result import ParametricNorms
+from pyirt.norming.taylor.result import TaylorNorms
 from r_bridge.routing import Package
-from validation.checks import norms, rasch
+from validation.checks import rasch
 from validation.checks.mirt.fits import observe
 from validation.checks.mirt.layers import MirtCheck
+from validation.checks.norms import parametric, taylor
 from validation.judge import Judge, quietly
 from validation.reference import Reference, UnansweredError
 from validation.report import Report
 from validation.studies import MirtStudy, NormStudy
+from validation.tolerances import Tolerance
 
 Result = pyirt.MirtFit | pyirt.RaschFit | pyirt.AndersenTest | pyirt.Norms
 _CASE = "given results"
@@ -45,18 +50,36 @@ def _compare_mirt(ours: pyirt.MirtFit, theirs: pyirt.MirtFit, judge: Judge) -> N
     check.compare_defaults(observe(ours), observe(theirs), judge.reference.is_live)
 
 
-def _compare_norms(ours: pyirt.Norms, theirs: pyirt.Norms, judge: Judge) -> None:
-    problem = ours.problem
-    names = ("age", "weights", "scale", "method", "descend", "k", "t", "terms", "predictors")
-    for name in ("raw", "group", *names):
-        same = np.array_equal(getattr(problem, name), getattr(theirs.problem, name))
-        _require(same, f"data or options ({name})")
-    options = {name: getattr(problem, name) for name in names}
-    study = NormStudy(_CASE, problem.raw, problem.group, options | {"real": problem.raw})
-    same_design = (ours.degrees, ours.age_origin) == (theirs.degrees, theirs.age_origin)
-    norms.NormCheck(study, judge).compare_defaults(
-        norms.observe(ours), norms.observe(theirs) if same_design else None, judge.reference.is_live
-    )
+def _compare_norms(ours: pyirt.Norms, theirs: Any, judge: Judge) -> None:
+    columns = {
+        name: getattr(ours.sample, name)
+        for name in ("raw", "group", "age", "weights", "scale", "descend")
+    }
+    for name, column in columns.items():
+        _require(np.array_equal(column, getattr(theirs.sample, name)), f"data or options ({name})")
+    if isinstance(ours, ParametricNorms):
+        first, second = ((each.problem.family, each.problem.degrees) for each in (ours, theirs))
+        _require(first == second, "models")
+        parametric.ParametricCheck(ours.problem, judge).compare_defaults(
+            ours, parametric.observe(theirs)
+        )
+    elif isinstance(ours, ConventionalNorms):
+        judge.compare("ranks", ours.sample_norms, theirs.sample_norms, Tolerance.ARITHMETIC)
+    elif isinstance(ours, TaylorNorms):
+        names = ("width", "method", "k", "t", "terms", "predictors", "r2", "extensive", "selection")
+        options = {name: getattr(ours.problem, name) for name in names}
+        for name, option in options.items():
+            _require(option == getattr(theirs.problem, name), f"data or options ({name})")
+        raw, group = columns.pop("raw"), columns.pop("group")
+        options |= columns | {"t": ours.problem.t or None, "real": np.append(raw, ours.sample.ages)}
+        same_design = (ours.degrees, ours.age_origin) == (theirs.degrees, theirs.age_origin)
+        taylor.TaylorCheck(NormStudy(_CASE, raw, group, options), judge).compare_defaults(
+            taylor.observe(ours),
+            taylor.observe(theirs) if same_design else None,
+            judge.reference.is_live,
+        )
+    else:
+        raise UnansweredError("fit_norms has no counterpart in R")
 
 
 def _compare(ours: Result, theirs: Any, judge: Judge) -> None:

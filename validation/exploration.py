@@ -1,20 +1,30 @@
 """Check studies that Hypothesis draws, against live R."""
 
+import itertools
+import math
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from pyirt.errors import ModelError, PyirtError, check_option
+import pyirt
+from pyirt.errors import PyirtError, check_count, check_option
+from pyirt.numerics.jobs import Journal, run_jobs
 from r_bridge import routing
 from r_bridge.environments import PACKAGES
-from validation.report import Report, Verdict
+from validation.report import Report, Row, Verdict
 from validation.studies import Study
 from validation.suite import check
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from hypothesis.strategies import SearchStrategy
 
 _LAYER_ONE_PER_FULL = 2  # layer 1 alone is cheap, so it gets this many more examples
+_OTHER_NORMS_PER_FULL = 0.25
+_BATCH = 50
+MOST_EXAMPLES = 1_000_000
 
 
 class _DisagreementError(Exception):
@@ -58,39 +68,96 @@ def _run(
     return Report(tuple(row for report in reports.values() for row in report.rows))
 
 
-def explore(
-    package: str,
-    examples: int = 50,
-    seed: int = 0,
-    progress: Callable[[Report], None] = lambda report: None,
-    itemtypes: Sequence[str] = (),
-    one_group: bool = False,
-) -> Report:
-    """Check `examples` random studies in all layers, and for mirt and cNORM more in layer 1.
+class _Batch(NamedTuple):
+    package: str
+    kind: int  # which of the package's strategies
+    n: int
+    seed: int
 
-    The first disagreement ends a run. It is shrunk, and reported under the recipe that makes it.
-    `itemtypes` (which may hold "mixed") and `one_group` narrow the studies for mirt.
-    """
-    check_option("package", package, PACKAGES)
-    if not isinstance(examples, int) or examples < 1:
-        raise ModelError(f"examples={examples!r} must be a whole number from 1 up.")
-    routing.package(package)
+
+def _strategies(
+    package: str, itemtypes: Sequence[str], one_group: bool
+) -> "list[tuple[SearchStrategy[Study], float]]":
+    """Each with the number of its studies for one example."""
     try:
         from validation import strategies
     except ModuleNotFoundError as error:
         raise PyirtError(f"Random studies need Hypothesis: `pip install {error.name}`.") from None
     for itemtype in itemtypes:
         check_option("itemtypes", itemtype, strategies.ITEMTYPES)
-    types = tuple(itemtypes) or strategies.ITEMTYPES
-    for_mirt = partial(strategies.mirt_studies, itemtypes=types, one_group=one_group)
-    many = _LAYER_ONE_PER_FULL * examples
-    plans: dict[str, list[tuple[SearchStrategy[Study], int]]] = {
-        "mirt": [
-            (for_mirt(True), examples),
-            (for_mirt(False), many),
-        ],
-        "psychotools": [(strategies.rasch_studies(), examples)],
-        "cNORM": [(strategies.norm_studies(), examples), (strategies.norm_studies(False), many)],
+    if package == "mirt":
+        types = tuple(itemtypes) or strategies.ITEMTYPES
+        for_mirt = partial(strategies.mirt_studies, itemtypes=types, one_group=one_group)
+        return [(for_mirt(True), 1), (for_mirt(False), _LAYER_ONE_PER_FULL)]
+    if package == "psychotools":
+        return [(strategies.rasch_studies(), 1)]
+    others: list[SearchStrategy[Study]] = [
+        strategies.norm_studies(method=m) for m in ("betabinomial", "shash", "conventional", "cv")
+    ]
+    others.append(strategies.raking_studies())
+    return [
+        (strategies.norm_studies(), 1),
+        (strategies.norm_studies(False), _LAYER_ONE_PER_FULL),
+        *((strategy, _OTHER_NORMS_PER_FULL) for strategy in others),
+    ]
+
+
+def _rows_of(
+    options: tuple[Sequence[str], bool],
+    where: tuple[str, float | None],
+    progress: Callable[[Report], None],
+    batch: _Batch,
+) -> list[Row]:
+    strategy = _strategies(batch.package, *options)[batch.kind][0]
+    with routing.using(where[0], timeout=where[1]):
+        return list(_run(strategy, batch.n, batch.seed, progress).rows)
+
+
+def _silent(report: Report) -> None:
+    """No sign of progress."""
+
+
+def explore(
+    package: str,
+    examples: int = 50,
+    seed: int = 0,
+    progress: Callable[[Report], None] = _silent,
+    itemtypes: Sequence[str] = (),
+    one_group: bool = False,
+    executor: "Executor | None" = None,
+    journal: str | os.PathLike[str] | None = None,
+) -> Report:
+    """Check `examples` random studies in all layers, and for mirt and cNORM more in layer 1.
+
+    They are drawn in batches, for an `executor` to share and a `journal` to keep. A disagreement
+    ends its batch. It is shrunk, and reported under the recipe that makes it. `itemtypes` (which
+    may hold "mixed") and `one_group` narrow the studies for mirt.
+    """
+    check_option("package", package, PACKAGES)
+    check_count("examples", examples, 1, MOST_EXAMPLES)
+    found, options = routing.package(package), (list(itemtypes), one_group)
+    batches = [
+        _Batch(
+            package, kind, math.ceil(share * min(_BATCH, examples - start)), seed + start * 2**32
+        )
+        for start in range(0, examples, _BATCH)
+        for kind, (_, share) in enumerate(_strategies(package, *options))
+    ]
+    settings = {
+        "by": pyirt.BACKEND,
+        "against": found,
+        "examples": examples,
+        "seed": seed,
+        "narrowed": options,
     }
-    runs = (_run(strategy, n, seed, progress) for strategy, n in plans[package])
-    return sum(runs, Report(()))
+    work = partial(_rows_of, options, (found.environment.name, routing.timeout()), progress)
+    cases: dict[tuple[str, int], list[Row]] = {}
+    results = run_jobs(work, batches, executor, Journal(journal, settings) if journal else None)
+    for batch, rows in zip(batches, results, strict=True):
+        by_case = itertools.groupby(
+            (Row(*row[:8], Verdict(row[8]), row[9]) for row in rows), lambda row: row.case
+        )
+        cases |= {
+            (case, batch.kind): list(own) for case, own in by_case
+        }  # batches may repeat a study
+    return Report(tuple(row for rows in cases.values() for row in rows))

@@ -128,6 +128,22 @@ class Known(Enum):
         "cNORM 3.6.0",
         "it keeps terms that the data cannot determine: few or uneven groups, or very high ages",
     )
+    CNORM_ONE_TERM = (
+        "cNORM 3.6.0",
+        "if no model reaches an adjusted R² of 0.99, it takes the one with a single term",
+    )
+    CNORM_FAR_TAIL = (
+        "cNORM 3.6.0",
+        "a score so high that its percentile rounds to 100 gets the mean norm, or none",
+    )
+    CNORM_CLIPS = (
+        "cNORM 3.6.0",
+        "it clips extreme parameters without a word, so its norms are not those of its coefficients",
+    )
+    CNORM_STOPS_SHORT = (
+        "cNORM 3.6.0",
+        "its search on numerical gradients stops below the likelihood that pyirt reaches",
+    )
 
     def __init__(self, versions: str, cause: str) -> None:
         self.versions, self.cause = versions, cause

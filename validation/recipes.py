@@ -12,9 +12,9 @@ import pandas as pd
 from scipy.special import expit
 
 from pyirt.mml.specification import specify
-from pyirt.norming.problem import term_powers
+from pyirt.norming.taylor.problem import term_powers
 from pyirt.numerics.arrays import Floats
-from validation.studies import MirtStudy, NormStudy, RaschStudy
+from validation.studies import MirtStudy, NormStudy, RakingStudy, RaschStudy
 
 Random = np.random.RandomState
 INVARIANCE = {
@@ -201,11 +201,20 @@ class ItemRecipe:
         return RaschStudy(f"{_describe(self)}.for_rasch({arguments})", data, weights, groups, model)
 
 
+_RULES: dict[str, dict[str, Any]] = {
+    "largest": {},
+    "r2": {"r2": 0.985},
+    "best subsets": {"extensive": False},
+    "paper": {"selection": "paper"},
+}
+
+
 @dataclass(frozen=True)
 class NormRecipe:
     """Sum scores on a test of growing ability. Fewer `items` mean more ties.
 
-    With `fixed_terms`, that many terms are drawn at random in place of the selection.
+    `ranks` is "groups", "window", "automatic" or "no ages", and `rule` is "largest", "r2", "best
+    subsets" or "paper". With `fixed_terms`, that many terms are drawn at random in its place.
     """
 
     groups: int
@@ -224,9 +233,20 @@ class NormRecipe:
     t: int = 3
     terms: int | None = None
     fixed_terms: int = 0
+    ranks: str = "groups"
+    rule: str = "largest"
     seed: int = 0
 
-    def study(self) -> NormStudy:
+    def _taylor_options(self, random: Random) -> dict[str, Any]:
+        options = {name: getattr(self, name) for name in ("k", "t", "terms")}
+        options |= _RULES[self.rule] | ({"width": 1.0} if self.ranks == "window" else {})
+        if self.fixed_terms:
+            others = list(term_powers(self.k, self.t * (self.ranks != "no ages")))[1:]
+            drawn = random.permutation(others)[: self.fixed_terms - 1].tolist()
+            options |= {"predictors": ["L1", *drawn], "terms": None}
+        return options
+
+    def study(self, method: str = "cnorm") -> NormStudy:
         random, n = Random(self.seed), self.groups * self.per_group
         group = self.youngest + random.permutation(n) % self.groups
         age = np.round(group + random.uniform(-0.5, 0.5, n), 3)
@@ -234,14 +254,54 @@ class NormRecipe:
         theta = self.growth * maturity + _abilities(n, self.skew, random) + self.easiness
         chances = expit(theta[:, None] - np.linspace(-2.5, 2.5, self.items))
         solved = (random.random_sample(chances.shape) < chances).sum(axis=1)
-        options: dict[str, Any] = {
-            name: getattr(self, name) for name in ("descend", "scale", "method", "k", "t", "terms")
-        }
-        options["age"] = age if self.exact_ages else None
-        options["weights"] = _weights(self.weights, n, random)
-        if self.fixed_terms:
-            others = list(term_powers(self.k, self.t))[1:]
-            drawn = random.permutation(others)[: self.fixed_terms - 1].tolist()
-            options |= {"predictors": ["L1", *drawn], "terms": None}
         raw = self.items - solved if self.descend else solved
-        return NormStudy(f"{_describe(self)}.study()", raw, group, options)
+        name = f"{_describe(self)}.study({'' if method == 'cnorm' else repr(method)})"
+        options: dict[str, Any] = {
+            "scale": self.scale,
+            "weights": _weights(self.weights, n, random),
+        }
+        if method in ("betabinomial", "shash"):
+            options |= (
+                {"alpha": self.t, "n": self.items}
+                if method == "betabinomial"
+                else {"mu_degree": self.t}
+            )
+            if method == "shash" and self.k < 4:
+                options |= {"delta_degree": None, "delta": self.k / 2.5, "epsilon_degree": 1}
+            return NormStudy(name, raw, age if self.exact_ages else group, options, method)
+        has_ages = self.ranks in ("window", "automatic") or (
+            self.exact_ages and self.ranks == "groups"
+        )
+        options |= {
+            "descend": self.descend,
+            "method": self.method,
+            "age": age if has_ages else None,
+        }
+        has_groups = self.ranks == "groups"
+        if method != "conventional":
+            options |= self._taylor_options(random)
+        elif has_ages:
+            options, has_groups = options | {"width": 1.0, "start": -0.5005}, False
+        return NormStudy(name, raw, group if has_groups else None, options, method)
+
+
+@dataclass(frozen=True)
+class RakingRecipe:
+    """Related variables with these numbers of `levels`, in a sample that is off by `bias`."""
+
+    persons: int
+    levels: tuple[int, ...]
+    bias: float = 0.3
+    seed: int = 0
+
+    def study(self) -> RakingStudy:
+        random, data, margins = Random(self.seed), {}, []
+        shared = random.normal(size=self.persons)
+        for number, levels in enumerate(self.levels):
+            ranks = np.argsort(np.argsort(0.5 * shared + random.normal(size=self.persons)))
+            data[f"variable {number}"] = [f"level {n}" for n in ranks * levels // self.persons]
+            shares = np.exp(random.uniform(-self.bias, self.bias, levels))
+            margins += [
+                (f"variable {number}", f"level {n}", s) for n, s in enumerate(shares / shares.sum())
+            ]
+        return RakingStudy(f"{_describe(self)}.study()", data, margins)

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from pyirt.cml.problem import MODELS
 from pyirt.items import ITEM_TYPES
-from validation.recipes import INVARIANCE, ItemRecipe, NormRecipe
-from validation.studies import MirtStudy, NormStudy, RaschStudy
+from validation.recipes import INVARIANCE, ItemRecipe, NormRecipe, RakingRecipe
+from validation.studies import MirtStudy, NormStudy, RakingStudy, RaschStudy
 
 ITEMTYPES = (*ITEM_TYPES, "mixed")
 # Hypothesis mixes in numbers of 100 and more from whatever modules are loaded. Drawing only smaller
@@ -96,7 +96,7 @@ def rasch_studies(draw: st.DrawFn, models: tuple[str, ...] = tuple(MODELS)) -> R
 
 
 @st.composite
-def norm_studies(draw: st.DrawFn, selected: bool = True) -> NormStudy:
+def norm_studies(draw: st.DrawFn, selected: bool = True, method: str = "cnorm") -> NormStudy:
     """If not `selected`, the terms are drawn at random."""
     recipe = draw(
         st.builds(
@@ -115,10 +115,25 @@ def norm_studies(draw: st.DrawFn, selected: bool = True) -> NormStudy:
             method=st.sampled_from([4, 1, 2, 3, 5, 6, 7]),
             k=st.sampled_from([5, 4, 3, 2]),
             t=st.sampled_from([3, 2, 1]),
+            ranks=st.sampled_from(["groups", "groups", "window", "automatic", "no ages"]),
             seed=_seeds,
         )
     )
+    if method == "cv":  # R takes no fewer groups, or higher ages, than it can determine
+        return replace(
+            recipe, per_group=recipe.per_group + 100, youngest=2.0, t=1, descend=False
+        ).study(method)
+    if method != "cnorm":
+        return recipe.study(method)
     if not selected:
         t = min(recipe.t, recipe.groups - 1)
         return replace(recipe, t=t, fixed_terms=draw(st.integers(2, 12))).study()
-    return replace(recipe, terms=draw(st.sampled_from([None, None, None, 3, 4]))).study()
+    rule = draw(st.sampled_from(["largest", "largest", "r2", "best subsets", "paper"]))
+    sizes = [None] if rule in ("r2", "paper") or recipe.ranks == "no ages" else [None, None, 3, 4]
+    return replace(recipe, rule=rule, terms=draw(st.sampled_from(sizes))).study()
+
+
+def raking_studies() -> st.SearchStrategy[RakingStudy]:
+    levels = st.lists(st.integers(2, 5), min_size=1, max_size=4).map(tuple)
+    recipes = st.builds(RakingRecipe, st.integers(300, 2000), levels, st.floats(0, 0.8), _seeds)
+    return recipes.map(RakingRecipe.study)

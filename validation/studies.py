@@ -28,13 +28,24 @@ class RaschStudy:
 
 @dataclass(frozen=True, eq=False)
 class NormStudy:
-    """`options` are arguments of `cnorm`. With `predictors` only layer 1 is checked."""
+    """`options` are arguments of the method. With `predictors` only layer 1 is checked."""
 
     package: ClassVar[str] = "cNORM"
     name: str
     raw: Any = field(repr=False)
     group: Any = field(repr=False)
     options: dict[str, Any] = field(default_factory=dict, repr=False)
+    method: str = "cnorm"  # or "betabinomial", "shash", "conventional" or "cv"
 
 
-Study = MirtStudy | RaschStudy | NormStudy
+@dataclass(frozen=True, eq=False)
+class RakingStudy:
+    """The arguments of `compute_weights`."""
+
+    package: ClassVar[str] = "cNORM"
+    name: str
+    data: Any = field(repr=False)
+    margins: Any = field(repr=False)
+
+
+Study = MirtStudy | RaschStudy | NormStudy | RakingStudy

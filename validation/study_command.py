@@ -3,26 +3,84 @@
 examples:
   pyirt study invariance --seed 1
   pyirt study invariance lesson_simulation.csv
+  pyirt study norming --journal norming.jsonl
+  pyirt study norming --repetitions 20 --methods fit_norms,betabinomial
+  pyirt study norming --cluster tcp://scheduler:8786
 """
 
 import argparse
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("name", choices=("invariance",))
-    add(
-        "file",
-        nargs="?",
-        help="a sample with the items, theta and random_upper (default: simulate)",
-    )
-    add("--seed", type=int, default=0, help="of the simulation")
+import pyirt
+from pyirt.cli.options import add_worker_options, as_csv, names, numbers
+from pyirt.data.output import check_output, replacing
 
 
-def run(arguments: argparse.Namespace) -> int:
+def _number(value: float) -> str:
+    return f"{round(value, 3):g}"
+
+
+def _invariance(arguments: argparse.Namespace) -> None:
     from validation.published import invariance
 
     file = arguments.file
     sample = invariance.read_sample(file) if file else invariance.simulated(arguments.seed)
-    print(invariance.study(sample).to_string(na_rep="", float_format=lambda x: f"{round(x, 3):g}"))
+    print(invariance.study(sample).to_string(na_rep="", float_format=_number))
+
+
+def _norming(arguments: argparse.Namespace) -> None:
+    from validation.published.norming import study
+
+    if arguments.output:
+        check_output(arguments.output, (".csv",), arguments.journal)
+    with pyirt.workers(arguments.workers, arguments.cluster) as executor:
+        cycles = study.run_cycles(
+            arguments.repetitions,
+            arguments.methods or study.PAPERS_METHODS,
+            arguments.design,
+            arguments.sizes or study.SIZES,
+            arguments.seed,
+            executor,
+            arguments.journal,
+        )
+    print(f"{len(cycles) // cycles['method'].nunique():,} cycles; design: {arguments.design}")
+    for title, table in study.summaries(cycles).items():
+        print(f"\n{title}\n{table.to_string(float_format='{:.3f}'.format)}")
+    if arguments.output:
+        with replacing(arguments.output) as path:
+            path.write_text(as_csv(cycles.set_index("population")), "utf-8")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="of the simulation")
+    studies = parser.add_subparsers(required=True, metavar="STUDY")
+    invariance = studies.add_parser("invariance", help="item parameters in two halves of a sample")
+    invariance.add_argument(
+        "file",
+        nargs="?",
+        help="a sample with the items, theta and random_upper (default: simulate)",
+    )
+    norming = studies.add_parser("norming", help="continuous against conventional norms")
+    add = norming.add_argument
+    add("--repetitions", type=int, default=1000, help="in each cell (default: 1000)")
+    add(
+        "--methods",
+        type=names,
+        help="SPCN, CN1, CN3, CN6, CN12 (the default), fit_norms, cnorm, betabinomial, shash",
+    )
+    add(
+        "--design",
+        choices=("logistic", "probit", "others"),
+        default="logistic",
+        help="the paper's, with these item curves, or eleven harder populations",
+    )
+    add("--sizes", type=numbers(int), metavar="700,1400", help="of the samples (default: the six)")
+    add("--output", metavar="FILE", help="write every cycle's measures as .csv")
+    add_worker_options(norming)
+    for each, study in ((invariance, _invariance), (norming, _norming)):
+        each.add_argument("--seed", type=int, default=argparse.SUPPRESS, help="of the simulation")
+        each.set_defaults(study=study)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    arguments.study(arguments)
     return 0

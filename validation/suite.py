@@ -1,5 +1,6 @@
 """Run checks: on one study, or on the built-in suite."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import pyirt
@@ -8,13 +9,23 @@ from pyirt.errors import check_option
 from r_bridge import routing
 from r_bridge.environments import PACKAGES
 from validation.checks.mirt.layers import MirtCheck
-from validation.checks.norms import NormCheck
+from validation.checks.norms import samples
+from validation.checks.norms.parametric import ParametricCheck
+from validation.checks.norms.taylor import TaylorCheck
 from validation.checks.rasch import RaschCheck
 from validation.judge import Judge, quietly
-from validation.recipes import ItemRecipe, NormRecipe
+from validation.recipes import ItemRecipe, NormRecipe, RakingRecipe
 from validation.reference import Reference
 from validation.report import Report
-from validation.studies import MirtStudy, RaschStudy, Study
+from validation.studies import MirtStudy, NormStudy, RakingStudy, RaschStudy, Study
+
+_NORM_CHECKS: dict[str, Callable[[NormStudy, Judge], None]] = {
+    "cnorm": lambda study, judge: TaylorCheck(study, judge).run(),
+    "betabinomial": lambda study, judge: ParametricCheck.of(study, judge).run(),
+    "shash": lambda study, judge: ParametricCheck.of(study, judge).run(),
+    "conventional": samples.check_conventional,
+    "cv": samples.check_crossvalidation,
+}
 
 
 def check(study: Study, reference: Reference | None = None) -> Report:
@@ -25,8 +36,11 @@ def check(study: Study, reference: Reference | None = None) -> Report:
             MirtCheck(study, judge).run()
         elif isinstance(study, RaschStudy):
             RaschCheck(study, judge).run()
+        elif isinstance(study, RakingStudy):
+            samples.check_raking(study, judge)
         else:
-            NormCheck(study, judge).run()
+            check_option("method", study.method, _NORM_CHECKS)
+            _NORM_CHECKS[study.method](study, judge)
     return Report(tuple(judge.rows))
 
 
@@ -66,6 +80,20 @@ def built_in_studies() -> list[Study]:
         "4 terms, Blom's ranks": NormRecipe(5, 100, 40, method=1, k=4, t=4, terms=4).study(),
         "lower is better": NormRecipe(5, 150, 30, descend=True, seed=2).study(),
         "2 groups": NormRecipe(2, 200, 30).study(),
+        "sliding window, weighted": NormRecipe(
+            5, 120, 40, ranks="window", weights="survey"
+        ).study(),
+        "automatic groups": NormRecipe(6, 110, 50, ranks="automatic", seed=3).study(),
+        "no ages": NormRecipe(2, 300, 40, ranks="no ages", growth=0.5).study(),
+        "the paper's selection": NormRecipe(7, 100, 30, k=4, t=4, rule="paper").study(),
+        "fewest terms for an R²": NormRecipe(5, 150, 40, rule="r2", seed=1).study(),
+        "cross-validation": NormRecipe(4, 150, 40).study("cv"),
+        "beta-binomial": NormRecipe(6, 100, 30, exact_ages=True, weights="survey").study(
+            "betabinomial"
+        ),
+        "sinh-arcsinh": NormRecipe(5, 120, 80, skew=0.3, scale="IQ").study("shash"),
+        "conventional": NormRecipe(4, 90, 25, exact_ages=True, descend=True).study("conventional"),
+        "raking": RakingRecipe(600, (2, 3, 4)).study(),
     }
     studies: list[Study] = [
         MirtStudy("LSAT6, Rasch", lsat6, {"itemtype": "Rasch"}),

@@ -45,6 +45,8 @@ class Tolerance(Enum):
     HISTOGRAM_LOGLIK = 5e-3, 0.0, "Per person. EM on a histogram is stopped, not converged."
     PSYCHOTOOLS_LOGLIK = 1e-4, 1e-8, "psychotools stops when a step gains under 1e-10 of it."
     PSYCHOTOOLS_ESTIMATES = 1e-3, 0.0, "The square root of that, for an error of unit curvature."
+    CNORM_LOGLIK = 1e-5, 1e-8, "cNORM's search stops when a step gains under 2e-9 of it."
+    CNORM_NORMS = 2e-3, 0.0, "In SDs: what a log-likelihood that close leaves open in the tails."
 
     def __init__(self, absolute: float, relative: float, reason: str) -> None:
         self.absolute, self.relative, self.reason = absolute, relative, reason

@@ -10,8 +10,8 @@ import argparse
 import sys
 
 import pyirt
-from pyirt.cli.options import add_file_options, as_csv, read_item_file
-from pyirt.errors import ModelError
+from pyirt.cli.options import PLOT_SUFFIXES, add_file_options, as_csv, read_item_file, save_plot
+from pyirt.data.output import check_output
 
 _RULES = ("random", "sum", "other")
 
@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.plot and not arguments.plot.lower().endswith((".png", ".svg", ".pdf")):
-        raise ModelError("--plot must end in .png, .svg or .pdf.")
+    if arguments.plot:
+        check_output(arguments.plot, PLOT_SUFFIXES, arguments.file)
     column = None if arguments.split in _RULES else arguments.split
     responses, _, values = read_item_file(arguments, column)
     found = pyirt.check_invariance(
@@ -41,14 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         seed=arguments.seed,
     )
     if arguments.plot:
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(5.5, 5.5), layout="constrained")
-        found.plot(ax=figure.add_subplot())
-        try:
-            figure.savefig(arguments.plot, dpi=150)
-        except OSError as error:
-            raise ModelError(f"The plot cannot be written: {error}") from None
+        save_plot(found, arguments.plot, (5.5, 5.5))
     if arguments.format == "table":
         print(found.to_text())
     else:

@@ -1,8 +1,10 @@
 """The options by which commands read a file, and the way they write a table."""
 
 import argparse
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pyirt.data.output import replacing
 from pyirt.errors import DataError
 
 if TYPE_CHECKING:
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
 
     from pyirt.data.responses import Responses
 
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -19,27 +22,74 @@ class ItemFile(NamedTuple):
     variable: Any
 
 
-def _names(text: str) -> list[str]:
+def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
+
+
+def numbers(kind: Callable[[str], float]) -> Callable[[str], list[float]]:
+    def comma_separated(text: str) -> list[float]:
+        return [kind(name) for name in names(text)]
+
+    return comma_separated
+
+
+def add_worker_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("long runs").add_argument
+    add("--workers", type=int, metavar="N", help="local processes to work in")
+    add("--cluster", metavar="ADDRESS", help="work on the Dask cluster with this scheduler")
+    add("--journal", metavar="FILE", help="keep finished work here, and resume from it")
 
 
 def add_file_options(parser: argparse.ArgumentParser, weights: bool = True) -> None:
     group = parser.add_argument_group("reading the file")
     add = group.add_argument
-    add("--items", type=_names, metavar="A,B,C:F", help="item columns or ranges (default: all)")
+    add("--items", type=names, metavar="A,B,C:F", help="item columns or ranges (default: all)")
     add("--person", metavar="COLUMN", help="column of person ids (default: id, if present)")
     if weights:
         add("--weights", metavar="COLUMN", help="column of sampling weights")
     parser.set_defaults(weights=None)
-    add("--missing", type=_names, default=(), metavar="7,9", help="codes that mean missing")
-    add("--real", type=_names, default=(), metavar="CODES", help="odd codes that are responses")
     add(
         "--duplicates",
         choices=("error", "first", "last"),
         default="error",
         help="which of two answers to an item counts, in a long file",
     )
+    add_code_options(add)
+
+
+def add_code_options(add: Callable[..., object]) -> None:
+    add("--missing", type=names, default=(), metavar="7,9", help="codes that mean missing")
+    add("--real", type=names, default=(), metavar="CODES", help="odd codes that are true values")
     add("--encoding", default="utf-8-sig", help="the file's encoding (default: UTF-8)")
+
+
+def read_norm_file(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The arguments of a norming function, from the columns that the options name."""
+    import pandas as pd
+
+    from pyirt.data.files import column_named, read_table
+    from pyirt.data.responses import declared
+    from pyirt.data.tables import numbers_of
+
+    table, missing = (
+        read_table(arguments.file, arguments.encoding),
+        declared(arguments.missing, "missing"),
+    )
+    columns = {}
+    for option in ("raw", "group", "age", "weights"):
+        if name := getattr(arguments, option):
+            column = table[column_named(table, name)]
+            columns[option] = pd.Series(
+                numbers_of(column, f"--{option} needs numbers."), table.index
+            )
+    columns["raw"] = columns["raw"].mask(columns["raw"].isin(missing))
+    # A code such as 9 may be a true age, so there it counts only if it lies far from the rest.
+    for option in {"group", "age"} & set(columns):
+        ages = columns[option]
+        others = ages[~ages.isin(missing)]
+        reach = (others.max() - others.min()) / 2
+        columns[option] = ages.where(ages.between(others.min() - reach, others.max() + reach))
+    return columns | {"descend": arguments.descend, "real": arguments.real}
 
 
 def read_item_file(arguments: argparse.Namespace, variable: str | None = None) -> ItemFile:
@@ -80,6 +130,15 @@ def read_item_file(arguments: argparse.Namespace, variable: str | None = None) -
         arguments.duplicates,
     )
     return ItemFile(responses, weights, values)
+
+
+def save_plot(result: Any, path: str, size: tuple[float, float]) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=size, layout="constrained")
+    result.plot(ax=figure.add_subplot())
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=150)
 
 
 def as_csv(table: "pd.DataFrame") -> str:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -14,14 +15,19 @@ from pyirt.cml.problem import Part, RaschProblem, estimable_part, specify
 from pyirt.cml.splits import Split, parts_of, split_persons
 from pyirt.data.responses import item_index
 from pyirt.display import Displayed
-from pyirt.errors import ModelError, PyirtError
+from pyirt.errors import ModelError, PyirtError, check_count
 from pyirt.numerics.arrays import Bools, Floats
+from pyirt.numerics.jobs import run_jobs
 from pyirt.numerics.seeds import generator
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import pandas as pd
     from matplotlib.axes import Axes
+    from numpy.random import Generator
 
+_REPLICATES_IN_A_JOB = 100
 MOST_REPLICATES = 1_000_000
 
 
@@ -147,18 +153,18 @@ def _ratio(
     return max(2 * (sum(fit.loglik for fit in rest) - first.loglik), 0.0), fits
 
 
-def _bootstrap(
-    problem: RaschProblem, split: Split, whole: RaschEstimate, n: int, seed: Any
+def _resampled(
+    problem: RaschProblem, split: Split, whole: RaschEstimate, job: "tuple[int, Generator]"
 ) -> Floats:
     """The statistic in samples from the model with the same sum scores; NaN if it has none."""
     from pyirt.cml.resampling import replicates
 
-    sample = problem.sample
+    sample, (n, random) = problem.sample, job
     if (sample.weights != np.rint(sample.weights)).any():
         raise ModelError("A bootstrap needs weights that count persons. Use whole numbers.")
     persons = np.arange(sample.persons.size).repeat(sample.weights.astype(np.int64))
     group_of, statistics = split.group_of[sample.persons[persons]], np.full(n, np.nan)
-    drawn = replicates(whole.scale, persons, generator(seed))
+    drawn = replicates(whole.scale, persons, random)
     for number, answers in enumerate(itertools.islice(drawn, n)):
         responses = problem.responses.holding(answers, sample.items)
         try:
@@ -179,6 +185,7 @@ def andersen_test(
     n_groups: int = 4,
     bootstrap: int = 0,
     seed: Any = None,
+    executor: "Executor | None" = None,
     tol: float | None = None,
 ) -> AndersenTest:
     """Test whether groups of persons share their item parameters.
@@ -195,15 +202,13 @@ def andersen_test(
         (`n_groups` of them), or ``"score"`` for every one. Ties go to the lower group.
     model
         ``"Rasch"``, ``"pcm"`` or ``"rsm"``. By default the first or second, as the data need.
-    bootstrap, seed
-        How many samples to draw from the fitted model, for a p-value that suits small samples.
+    bootstrap, seed, executor
+        How many samples to draw from the fitted model, for a p-value that suits small samples; and
+        where to fit them, if not in this process.
     """
     from scipy.special import chdtrc
 
-    if not (isinstance(bootstrap, int | np.integer) and 0 <= bootstrap <= MOST_REPLICATES):
-        raise ModelError(
-            f"bootstrap={bootstrap!r} must be a whole number from 0 to {MOST_REPLICATES:,}."
-        )
+    check_count("bootstrap", bootstrap, 0, MOST_REPLICATES)
     problem = specify(model, data, weights, tol)
     groups = split_persons(problem, split, n_groups)
     statistic, (whole, *fits) = _ratio(problem.whole, groups.parts.values(), tol)
@@ -212,7 +217,11 @@ def andersen_test(
 
     resampled = math.nan
     if bootstrap:
-        drawn = _bootstrap(problem, groups, whole, bootstrap, seed)
+        sizes = np.diff([*range(0, bootstrap, _REPLICATES_IN_A_JOB), bootstrap]).tolist()
+        jobs = list(zip(sizes, generator(seed).spawn(len(sizes)), strict=True))
+        drawn = np.concatenate(
+            run_jobs(partial(_resampled, problem, groups, whole), jobs, executor)
+        )
         # The data had estimates too, so they are compared with the samples that have.
         drawn = drawn[np.isfinite(drawn)]
         resampled = (1 + np.count_nonzero(drawn >= statistic - 1e-8)) / (1 + drawn.size)

@@ -1,119 +1,138 @@
-"""Fitted norms, from either backend."""
+"""The interface that all norms share, from either backend."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from pyirt.data.tables import is_series
 from pyirt.data.variables import as_numbers, person_numbers
 from pyirt.display import Displayed
-from pyirt.errors import DataError, ModelError
-from pyirt.norming.problem import NormProblem
+from pyirt.errors import DataError, DataWarning, ModelError, warn
+from pyirt.norming.bootstrap import Refit, Replicates, resample
+from pyirt.norming.distribution import DistributionModel
+from pyirt.norming.model import Limits, NormModel, TableRequest
+from pyirt.norming.sample import NormSample
 from pyirt.numerics.arrays import Floats
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import pandas as pd
+    from matplotlib.axes import Axes
+
+    from pyirt.norming.publishing import NormTables
 
 MOST_TABLE_ROWS = 1_000_000
 _ROUNDING = 1e-9
+_IN_NORM_UNITS = (
+    "norm",
+    "lowerCI",
+    "upperCI",
+    "lowerNorming",
+    "upperNorming",
+    "lowerTotal",
+    "upperTotal",
+)
 
 
-class TableRequest(NamedTuple):
-    age: float
-    norm_limits: tuple[float, float]
-    raw_limits: tuple[float, float]
-    step: float
-    reliability: float | None
-    ci: float
-
-    def rows(self, low: float, high: float) -> Floats:
-        return low + self.step * np.arange(math.floor((high - low) / self.step + _ROUNDING) + 1)
-
-
-class NormModel(Protocol):
-    """What a backend computes after the fit. Arrays are flat, of equal length, without NaN."""
-
-    def predict_raw(self, norms: Floats, ages: Floats) -> Floats: ...
-
-    def predict_norm(self, raw: Floats, ages: Floats, limits: tuple[float, float]) -> Floats: ...
-
-    def norm_table(self, request: TableRequest) -> Mapping[str, Floats]: ...
-
-    def raw_table(self, request: TableRequest) -> Mapping[str, Floats]: ...
-
-
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Norms(Displayed):
-    """The result of `cnorm`.
+    """Norms by any method.
 
-    Every method refuses an age outside `age_range` unless you pass ``extrapolate=True``.
+    Every method refuses an age outside `age_range` unless you pass ``extrapolate=True``. Leave the
+    age out if the norms were made without one.
 
     Attributes
     ----------
-    terms
-        The selected terms: ``L2A1`` is the norm score squared times the age.
-    degrees, age_origin
-        k and t, and what the terms subtract from the age: as asked and 0, unless a note says so.
-    rmse
-        The root mean squared residual, in raw score points.
-    sample_norms
-        The rank-based norm score of each complete case.
     notes, backend
         What you should know, and what computed the numbers.
     """
 
-    terms: tuple[str, ...]
-    degrees: tuple[int, int]
-    age_origin: float
-    rmse: float
-    sample_norms: Floats
+    reach: ClassVar[float] = 3.0  # SDs from the mean to the default limits
+
     notes: tuple[str, ...]
     backend: str
-    problem: NormProblem
-    estimates: Floats  # the intercept, then the terms
+    sample: NormSample
     model: NormModel
+    possible: Limits = (-math.inf, math.inf)  # raw scores
+    refit: Refit | None = None
+    replicates: Replicates | None = None
 
     @property
-    def age_range(self) -> tuple[float, float]:
-        return float(self.problem.ages.min()), float(self.problem.ages.max())
+    @abstractmethod
+    def method(self) -> str:
+        """Its name, for headings."""
+
+    @abstractmethod
+    def _details(self) -> list[str]: ...
 
     @property
-    def raw_range(self) -> tuple[float, float]:
-        return float(self.problem.raw.min()), float(self.problem.raw.max())
+    def age_range(self) -> Limits:
+        return float(self.sample.ages.min()), float(self.sample.ages.max())
 
-    def coef(self) -> "pd.Series[float]":
-        import pandas as pd
-
-        index = pd.Index(["(Intercept)", *self.terms], name="term")
-        return pd.Series(self.estimates.copy(), index, name="coefficient")
+    @property
+    def raw_range(self) -> Limits:
+        return self.sample.raw_range
 
     def predict_norm(
         self,
         raw: ArrayLike,
-        age: ArrayLike,
+        age: ArrayLike | None = None,
         min_norm: float | None = None,
         max_norm: float | None = None,
         *,
         extrapolate: bool = False,
     ) -> Floats:
-        """Norm scores, held within the limits: by default 2.5 SDs either side of the mean."""
-        limits = self.problem.scale.limits(min_norm, max_norm)
-        return self._predict(
-            lambda raw, ages: self.model.predict_norm(raw, ages, limits),
-            "raw", raw, age, extrapolate,
-        )  # fmt: skip
+        """Norm scores, held within the limits: 3 SDs either side of the mean, for `cnorm` 2.5."""
+        limits, (scores, ages) = self.limits(min_norm, max_norm), self._cases(raw, age, extrapolate)
+        norms = _where_known(partial(self.model.predict_norm, limits=limits), scores, ages)
+        return self.sample.scale.shown(norms)[()]
 
-    def predict_raw(self, norm: ArrayLike, age: ArrayLike, *, extrapolate: bool = False) -> Floats:
-        """The raw scores expected at these norm scores, neither clipped nor rounded."""
-        return self._predict(self.model.predict_raw, "norm", norm, age, extrapolate)
+    def predict_raw(
+        self, norm: ArrayLike, age: ArrayLike | None = None, *, extrapolate: bool = False
+    ) -> Floats:
+        """The raw scores at these norm scores, not rounded."""
+        norms, ages = self._paired(norm, "norm", age, extrapolate)
+        return _where_known(self.model.predict_raw, self.sample.scale.modelled(norms), ages)[()]
+
+    def intervals(
+        self,
+        raw: ArrayLike,
+        age: ArrayLike | None = None,
+        min_norm: float | None = None,
+        max_norm: float | None = None,
+        *,
+        reliability: float | None = None,
+        ci: float = 0.9,
+        extrapolate: bool = False,
+    ) -> "pd.DataFrame":
+        """A row for each score, with its norm and the error that the norm sample leaves in it.
+
+        With the test's `reliability` there are also intervals for the true score, without that
+        error (``lowerCI``) and with it (``lowerTotal``).
+        """
+        _check_shares(reliability, ci)
+        limits = self.limits(min_norm, max_norm)
+        scores, ages = map(np.ravel, self._cases(raw, age, extrapolate))
+        norms = _where_known(partial(self.model.predict_norm, limits=limits), scores, ages)
+        columns = {
+            "raw": scores,
+            "norm": norms,
+            **self.sample.scale.columns(norms, reliability, ci),
+        }
+        columns |= self._norming_columns(columns, ages, limits, reliability, ci)
+        return self._frame(columns, raw.index if is_series(raw) else None)
 
     def norm_table(
         self,
-        age: float,
+        age: float | None = None,
         min_norm: float | None = None,
         max_norm: float | None = None,
         min_raw: float | None = None,
@@ -128,50 +147,167 @@ class Norms(Displayed):
 
         With the test's `reliability`, the table also has `ci` confidence intervals.
         """
-        limits = self.problem.scale.limits(min_norm, max_norm)
-        step = self.problem.scale.sd / 10 if step is None else step
-        raw_limits = self._raw_limits(min_raw, max_raw)
-        request = TableRequest(
-            self._age(age, extrapolate), limits, raw_limits, step, reliability, ci
-        )
-        return _table(self.model.norm_table, request, limits)
+        _check_shares(reliability, ci)
+        scale, limits = self.sample.scale, self.limits(min_norm, max_norm)
+        low, high = scale.shown(np.array(limits))
+        if step is None:
+            step = 1.0 if scale.in_percentiles else scale.sd / 10
+        rows = _rows(1.0 if scale.in_percentiles and min_norm is None else low, high, step)
+        raw_limits, age = self._raw_limits(min_raw, max_raw), self._age(age, extrapolate)
+        request = TableRequest(age, scale.modelled(rows), limits, raw_limits, step, reliability, ci)
+        return self._frame(self.model.norm_table(request)).assign(norm=rows)
 
     def raw_table(
         self,
-        age: float,
+        age: float | None = None,
         min_raw: float | None = None,
         max_raw: float | None = None,
         min_norm: float | None = None,
         max_norm: float | None = None,
-        step: float = 1,
+        step: float | None = None,
         *,
         reliability: float | None = None,
         ci: float = 0.9,
+        norming: bool = False,
         extrapolate: bool = False,
     ) -> "pd.DataFrame":
-        """A row for each raw score in the observed range, with the norm that `predict_norm` gives.
+        """A row for each raw score, with the norm that `predict_norm` gives.
 
-        With ``compat=True`` the default limits are the sample's extreme norm scores, as in cNORM.
+        `reliability` adds confidence intervals, and `norming` the columns of `intervals`.
         """
-        observed = float(self.sample_norms.min()), float(self.sample_norms.max())
-        limits = self.problem.scale.limits(
-            min_norm, max_norm, observed if self.problem.compat else None
+        _check_shares(reliability, ci)
+        limits = self.sample.scale.limits(min_norm, max_norm, self._raw_table_limits())
+        step = self._raw_step() if step is None else step
+        raw_limits, age = self._raw_limits(min_raw, max_raw), self._age(age, extrapolate)
+        rows = _rows(*raw_limits, step)
+        columns = dict(
+            self.model.raw_table(TableRequest(age, rows, limits, raw_limits, step, reliability, ci))
         )
-        raw_limits = self._raw_limits(min_raw, max_raw)
-        request = TableRequest(
-            self._age(age, extrapolate), limits, raw_limits, step, reliability, ci
-        )
-        return _table(self.model.raw_table, request, raw_limits)
+        if norming:
+            ages = np.full(columns["raw"].size, age)
+            columns |= self._norming_columns(columns, ages, limits, reliability, ci)
+        return self._frame(columns)
 
-    def _raw_limits(self, low: float | None, high: float | None) -> tuple[float, float]:
-        lowest, highest = self.raw_range
+    def tables(
+        self,
+        ages: Sequence[float] | None = None,
+        min_norm: float | None = None,
+        max_norm: float | None = None,
+        *,
+        band: float | None = None,
+        step: float | None = None,
+        reliability: float | None = None,
+        ci: float = 0.9,
+        norming: bool = False,
+    ) -> "NormTables":
+        """Rounded tables for a manual: at `ages`, or for bands of age that are `band` wide."""
+        from pyirt.norming.publishing import publish
+
+        options = {"step": step, "reliability": reliability, "ci": ci, "norming": norming}
+        return publish(self, ages, band, (min_norm, max_norm), options)
+
+    def plot(
+        self,
+        percentiles: Sequence[float] = (2.5, 10, 25, 50, 75, 90, 97.5),
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """The percentile curves, over the cases and their observed percentiles."""
+        from pyirt.plots.percentiles import percentile_plot
+
+        return percentile_plot(self, percentiles, ax)
+
+    def bootstrap(
+        self, replicates: int = 200, seed: Any = 0, executor: "Executor | None" = None
+    ) -> Self:
+        """The same norms, whose norming errors come from refits to resampled cases."""
+        if self.refit is None:
+            raise ModelError("cNORM gives no norming errors. Use pyirt's own fit for them.")
+        return replace(
+            self, replicates=resample(self.refit, self.sample, replicates, seed, executor)
+        )
+
+    def limits(self, min_norm: float | None = None, max_norm: float | None = None) -> Limits:
+        scale = self.sample.scale
+        return scale.limits(min_norm, max_norm, scale.around_mean(self.reach))
+
+    @cached_property
+    def _default_replicates(self) -> Replicates | None:
+        return None if isinstance(self.model, DistributionModel) else self.bootstrap().replicates
+
+    def _errors(self, raw: Floats, ages: Floats, limits: Limits) -> Floats:
+        if replicates := self.replicates or self._default_replicates:
+            return replicates.norming_errors(raw, ages, limits)
+        assert isinstance(self.model, DistributionModel)
+        return self.model.norming_errors(raw, ages)
+
+    def _norming_columns(
+        self,
+        columns: Mapping[str, Floats],
+        ages: Floats,
+        limits: Limits,
+        reliability: float | None,
+        ci: float,
+    ) -> dict[str, Floats]:
+        """A norm just beyond a limit may have an interval that reaches inside."""
+        scale, raw = self.sample.scale, columns["raw"]
+        wider = limits[0] - scale.sd, limits[1] + scale.sd
+        norms = _where_known(partial(self.model.predict_norm, limits=wider), raw, ages)
+        errors = _where_known(partial(self._errors, limits=wider), raw + 0 * norms, ages)
+        quantile = ndtri((1 + ci) / 2)
+        lower, upper = np.clip([norms - quantile * errors, norms + quantile * errors], *limits)
+        errors = np.where(norms == norms.clip(*limits), errors, (upper - lower) / (2 * quantile))
+        added = {} if scale.in_percentiles else {"SE_norming": errors}
+        added |= {"lowerNorming": lower, "upperNorming": upper}
+        if reliability is not None:
+            total = scale.true_score_interval(columns["norm"], reliability, ci, errors)
+            added["lowerTotal"], added["upperTotal"] = total
+        return added
+
+    def _frame(self, columns: Mapping[str, Floats], index: Any = None) -> "pd.DataFrame":
+        import pandas as pd
+
+        shown = self.sample.scale.shown
+        return pd.DataFrame(
+            {name: shown(c) if name in _IN_NORM_UNITS else c for name, c in columns.items()}, index
+        )
+
+    def _raw_table_limits(self) -> Limits:
+        return self.limits()
+
+    def _raw_step(self) -> float:
+        return self.sample.table_rows.step
+
+    def _default_raw_limits(self) -> Limits:
+        low, high = np.where(np.isfinite(self.possible), self.possible, self.sample.table_rows[:2])
+        return low, high
+
+    def _raw_limits(self, low: float | None, high: float | None) -> Limits:
+        lowest, highest = self._default_raw_limits()
         low, high = lowest if low is None else low, highest if high is None else high
         if not low < high:
             raise ModelError(f"min_raw={low:g} must be below max_raw={high:g}.")
+        self._refuse_impossible(np.array([low, high]))
         return float(low), float(high)
 
-    def _age(self, age: float, extrapolate: bool) -> float:
-        ages = as_numbers(age, "age")
+    def _refuse_impossible(self, raw: Floats) -> None:
+        if (outside := (raw < self.possible[0]) | (raw > self.possible[1])).any():
+            score = raw[outside][0]
+            side = "lowest" if score < self.possible[0] else "highest"
+            raise DataError(
+                f"The raw score {score:g} is beyond the test's {side}, "
+                f"{self.possible[side == 'highest']:g}. Correct it, or set it to NaN."
+            )
+
+    def _ages(self, age: Any) -> Floats:
+        if age is None and self.sample.has_age:
+            raise DataError("These norms depend on age, so give one.")
+        ages = as_numbers(0 if age is None else age, "age")
+        if not self.sample.has_age and ages.any():  # cNORM's scripts pass 0
+            raise DataError("These norms were made without ages, so leave the age out.")
+        return ages
+
+    def _age(self, age: float | None, extrapolate: bool) -> float:
+        ages = self._ages(age)
         if ages.ndim or not np.isfinite(ages):
             raise DataError(f"A table is for one age, not {age!r}. Make one for each.")
         self._check_ages(ages.ravel(), extrapolate)
@@ -182,23 +318,16 @@ class Norms(Displayed):
         slack = _ROUNDING * (oldest - youngest)
         outside = (ages < youngest - slack) | (ages > oldest + slack)
         if outside.any() and not extrapolate:
+            exact = "Fit with exact ages as age=, or pass" if self.sample.age is None else "Pass"
             raise DataError(
                 f"Age {ages[outside][0]:g} is outside the ages modelled, {youngest:g} to "
-                f"{oldest:g}, where a polynomial is unreliable. Fit with exact ages as age=, or "
-                "pass extrapolate=True."
+                f"{oldest:g}, where norms are unreliable. {exact} extrapolate=True."
             )
 
-    def _predict(
-        self,
-        predict: Callable[[Floats, Floats], Floats],
-        name: str,
-        score: ArrayLike,
-        age: ArrayLike,
-        extrapolate: bool,
-    ) -> Floats:
+    def _paired(self, score: Any, name: str, age: Any, extrapolate: bool) -> tuple[Floats, Floats]:
         if is_series(score) and is_series(age):
             age = person_numbers(age, score.index, "age")
-        scores, ages = as_numbers(score, name), as_numbers(age, "age")
+        scores, ages = as_numbers(score, name), self._ages(age)
         try:
             scores, ages = np.broadcast_arrays(scores, ages)
         except ValueError:
@@ -206,40 +335,52 @@ class Norms(Displayed):
                 f"{name} has shape {scores.shape} and age {ages.shape}. Give one age, or one for "
                 "each score."
             ) from None
-        known, result = np.isfinite(scores + ages), np.full(scores.shape, np.nan)
-        self._check_ages(ages[known], extrapolate)
-        if known.any():
-            result[known] = predict(scores[known], ages[known])
-        return result[()]
+        self._check_ages(ages[np.isfinite(scores + ages)], extrapolate)
+        return scores, ages
+
+    def _cases(self, raw: Any, age: Any, extrapolate: bool) -> tuple[Floats, Floats]:
+        scores, ages = self._paired(raw, "raw", age, extrapolate)
+        self._refuse_impossible(scores)
+        if (far := self.sample.is_far(scores)).any():
+            warn(
+                f"The raw score {scores[far][0]:g} lies far from all in the norm sample. If it "
+                "is a code for missing, set it to NaN.",
+                DataWarning,
+            )
+        return scores, ages
 
     def _format_number(self, number: float) -> str:
         return f"{number:.6g}"
 
     def _headline(self) -> list[str]:
-        problem, (youngest, oldest) = self.problem, self.age_range
+        sample, (youngest, oldest) = self.sample, self.age_range
+        ages = f"Ages {youngest:g} to {oldest:g}" if sample.has_age else "No ages"
         return [
-            f"Continuous norms from {problem.raw.size:,} cases, by {self.backend}",
-            f"Ages {youngest:g} to {oldest:g}; scale mean {problem.scale.mean:g}, "
-            f"SD {problem.scale.sd:g}",
-            f"{len(self.terms)} terms; RMSE {self.rmse:.3f} raw score points",
+            f"{self.method} from {sample.raw.size:,} cases, by {self.backend}",
+            f"{ages}; scale: {sample.scale.name}"
+            + "; a lower raw score is better" * sample.descend,
+            *self._details(),
         ]
 
-    def main_table(self) -> "pd.DataFrame":
-        return self.coef().to_frame()
+
+def _where_known(
+    compute: Callable[[Floats, Floats], Floats], scores: Floats, ages: Floats
+) -> Floats:
+    known, result = np.isfinite(scores + ages), np.full(scores.shape, np.nan)
+    if known.any():
+        result[known] = compute(scores[known], ages[known])
+    return result
 
 
-def _table(
-    tabulate: Callable[[TableRequest], Mapping[str, Floats]],
-    request: TableRequest,
-    span: tuple[float, float],
-) -> "pd.DataFrame":
-    import pandas as pd
-
-    if not request.step * MOST_TABLE_ROWS > span[1] - span[0]:
+def _rows(low: float, high: float, step: float) -> Floats:
+    if not step * MOST_TABLE_ROWS > high - low:
         raise ModelError(
-            f"step={request.step!r} must be positive and give at most {MOST_TABLE_ROWS:,} rows."
+            f"step={step!r} must be positive and give at most {MOST_TABLE_ROWS:,} rows."
         )
-    for name, share in (("reliability", request.reliability), ("ci", request.ci)):
+    return np.minimum(low + step * np.arange(math.floor((high - low) / step + _ROUNDING) + 1), high)
+
+
+def _check_shares(reliability: float | None, ci: float) -> None:
+    for name, share in (("reliability", reliability), ("ci", ci)):
         if share is not None and not 0 < share < 1:
             raise ModelError(f"{name}={share!r} must lie between 0 and 1, such as 0.9.")
-    return pd.DataFrame(dict(tabulate(request)))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -143,6 +144,7 @@ def andersen_test(
     n_groups: int = 4,
     bootstrap: int = 0,
     seed: Any = None,
+    executor: Executor | None = None,
     tol: float | None = None,
 ) -> AndersenTest:
     """`pyirt.andersen_test`, from psychotools' fits. R also makes the split by sum score."""

@@ -7,7 +7,7 @@ from scipy import stats
 
 import pyirt
 from pyirt import DataError, DataWarning, ModelError
-from pyirt.norming.subsets import N_BEST, SubsetSearch
+from pyirt.norming.taylor.subsets import N_BEST, SubsetSearch
 from validation.strategies import norm_studies
 
 import plain
@@ -50,7 +50,7 @@ def test_ranks_are_mid_ranks_within_groups(method, constant):
 def test_a_better_raw_score_never_gets_a_lower_norm(study):
     norms = fit(study)
     raw = np.linspace(norms.raw_range[0] - 3, norms.raw_range[1] + 3, 200)[:, None]
-    scale = norms.problem.scale
+    scale = norms.sample.scale
     limits = scale.mean - 4 * scale.sd, scale.mean + 4 * scale.sd
     scores = norms.predict_norm(raw, np.linspace(*norms.age_range, 23), *limits)
     rises = np.diff(scores, axis=0) * (-1 if study.options["descend"] else 1)
@@ -61,11 +61,12 @@ def test_a_better_raw_score_never_gets_a_lower_norm(study):
 @given(norm_studies())
 def test_row_order_is_irrelevant_and_descend_mirrors(study):
     first = fit(study)
-    per_case = {name: v[::-1] for name, v in study.options.items() if isinstance(v, np.ndarray)}
+    given = study.options | {"group": study.group}
+    per_case = {name: v[::-1] for name, v in given.items() if isinstance(v, np.ndarray)}
     flipped = not study.options["descend"]
-    second = fit(study, raw=-study.raw[::-1], group=study.group[::-1], descend=flipped, **per_case)
-    ages = first.problem.ages
-    raw = first.problem.raw
+    second = fit(study, raw=-study.raw[::-1], descend=flipped, **per_case)
+    ages = first.sample.ages
+    raw = first.sample.raw
     assert first.terms == second.terms
     close(first.predict_norm(raw, ages), second.predict_norm(-raw, ages), atol=1e-6)
 
@@ -127,13 +128,12 @@ def test_missing_values_are_left_out_of_the_fit_and_score_missing(norms):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"group": None}, "group="),
         ({"group": np.full(600, 2)}, "two or more age groups"),
         ({"group": np.linspace(2, 6, 600)}, "too few to rank"),
         ({"group": ["a", "b"] * 300}, "'group' has the text 'a'"),
         ({"raw": np.ones(600)}, "nothing to norm"),
         ({"raw": RAW[:10]}, "each of 10 persons"),
-        ({"scale": "percentile"}, "Use one of 'T', 'IQ', 'z'"),
+        ({"scale": "stanine"}, "Use one of 'T', 'IQ', 'z'"),
         ({"raw": [*RAW[:-3], 999, 999, 999]}, r"999 lie far from the rest.*real=\[999\]"),
         ({"raw": [*RAW[:-1], -9]}, "-9 lie far"),
         ({"descend": "no"}, "descend='no'"),

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander
 
 from pyirt.errors import DataError
-from pyirt.norming.problem import term_powers
+from pyirt.norming.taylor.problem import term_powers
 from pyirt.numerics.arrays import Floats
 from pyirt.numerics.linear import triangular_factor
 
 _COLLINEAR_BELOW = 1e-7  # where R's least squares gives up on a column
-_MOST_ERROR_GROWTH = 2.0
 _ROWS_AT_ONCE = 100_000
 
 
@@ -25,7 +24,7 @@ class Design:
     def __init__(
         self, raw: Floats, norms: Floats, ages: Floats, weights: Floats | None, k: int, t: int
     ) -> None:
-        self.k, self.t = k, t
+        self.k, self.t, self._n_cases = k, t, raw.size
         self.terms = term_powers(k, t)
         self._powers = np.array([(0, 0), *self.terms.values()]).T
         factor: Floats = np.zeros((len(self.terms) + 2,) * 2)
@@ -43,6 +42,15 @@ class Design:
     def is_collinear(self) -> bool:
         return bool(np.abs(np.diagonal(self.factor)[:-1]).min() < _COLLINEAR_BELOW)
 
+    def adjusted_r2(self, subset: Sequence[int]) -> float:
+        residual = triangular_factor(self.factor[:, [0, *(term + 1 for term in subset), -1]])[
+            -1, -1
+        ]
+        unexplained = residual**2 / (self.factor[1:, -1] ** 2).sum()
+        return float(
+            1 - unexplained * (self._n_cases - 1) / max(self._n_cases - 1 - len(subset), 1)
+        )
+
     def solve(self, subset: Sequence[int]) -> Floats:
         """(k + 1, t + 1) least-squares coefficients of L^i A^j, for these terms and a constant."""
         columns = [0, *(term + 1 for term in subset)]
@@ -59,31 +67,15 @@ class Estimable(NamedTuple):
     notes: list[str]
 
 
-def steady_degree(ages: Floats, t: int) -> int:
-    """The highest degree up to `t` whose curves are not far less certain between the ages."""
-    distinct, counts = np.unique(ages, return_counts=True)
-    sampled = 2 * (distinct - distinct[0]) / np.ptp(distinct) - 1
-    for degree in range(min(t, distinct.size - 1), 1, -1):
-        at_sample, between = (
-            polyvander(sampled, degree),
-            polyvander(np.linspace(-1, 1, 101), degree),
-        )
-        inverse = np.linalg.pinv(triangular_factor(at_sample * np.sqrt(counts)[:, None]))
-        errors = [np.linalg.norm(powers @ inverse, axis=1).max() for powers in (at_sample, between)]
-        if errors[1] <= _MOST_ERROR_GROWTH * errors[0]:
-            return degree
-    return 1
-
-
 def estimable_design(
     raw: Floats, norms: Floats, ages: Floats, weights: Floats | None, k: int, t: int
 ) -> Estimable:
     """The design asked for, unless the data cannot determine all its terms."""
     notes, origin, asked = [], 0.0, (k, t)
     t = min(t, np.unique(ages).size - 1)
-    while min(k, t) >= 1:
+    while k >= 1:
         design = Design(raw, norms, ages, weights, k, t)
-        if design.is_collinear:
+        if design.is_collinear and t:
             # Powers of ages far from zero are all alike. Count from just below the youngest.
             origin = float(ages.min() - np.ptp(ages) / 2)
             design = Design(raw, norms, ages - origin, weights, k, t)

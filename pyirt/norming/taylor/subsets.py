@@ -19,12 +19,12 @@ N_BEST = 10
 
 @inlined
 def _keep_if_good(rss: float, mask: int, best_rss: Floats, best_masks: Ints) -> None:
-    place = N_BEST
+    place = best_rss.size
     while place > 0 and rss < best_rss[place - 1]:
-        if place < N_BEST:
+        if place < best_rss.size:
             best_rss[place], best_masks[place] = best_rss[place - 1], best_masks[place - 1]
         place -= 1
-    if place < N_BEST:
+    if place < best_rss.size:
         best_rss[place], best_masks[place] = rss, mask
 
 
@@ -79,7 +79,7 @@ def _search(
         cursors[depth, 1] -= 1
         bar = 0.0
         for size in range(max(dropped + 1, smallest), min(n - 1, largest) + 1):
-            bar = max(bar, best_rss[size, N_BEST - 1])
+            bar = max(bar, best_rss[size, -1])
         is_new = floor < bar
         if is_new:
             _drop_column(factor, n, dropped, factors[depth + 1])
@@ -109,12 +109,12 @@ class SubsetSearch:
         self._order = _by_importance(factor)
         self._factor = triangular_factor(factor[:, [*self._order, -1]])
 
-    def best(self, smallest: int, largest: int) -> dict[int, list[list[int]]]:
-        """For each size in this range, the columns of its `N_BEST` best subsets, best first."""
+    def best(self, smallest: int, largest: int, n_best: int = N_BEST) -> dict[int, list[list[int]]]:
+        """For each size in this range, the columns of its `n_best` best subsets, best first."""
         n = len(self._order)
         factors, columns = np.empty((n + 1, n + 1, n + 1)), np.empty((n + 1, n), np.int64)
         factors[0], columns[0] = self._factor, self._order
-        rss, masks = np.full((n + 1, N_BEST), np.inf), np.zeros((n + 1, N_BEST), np.int64)
+        rss, masks = np.full((n + 1, n_best), np.inf), np.zeros((n + 1, n_best), np.int64)
         _search(factors, columns, np.empty((n + 1, 2), np.int64), smallest, largest, rss, masks)
         return {
             size: [[j for j in range(n) if mask >> j & 1] for mask in masks[size].tolist() if mask]

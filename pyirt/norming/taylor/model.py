@@ -1,4 +1,4 @@
-"""Scores and tables from a polynomial in norm score and age (Lenhard et al., 2018)."""
+"""Scores from a polynomial in norm score and age (Lenhard et al., 2018)."""
 
 import math
 from dataclasses import dataclass
@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.polynomial import polyval2d
 
-from pyirt.norming.result import TableRequest
-from pyirt.norming.scale import Scale
+from pyirt.norming.model import Limits, Tabulated
 from pyirt.numerics.arrays import Floats
 from pyirt.numerics.compiled import inlined, kernel
 
@@ -61,29 +60,19 @@ def _first_crossings(
         norms[case] = min(max(far, low), high) if far_gap == far_gap else math.nan
 
 
-def _outwards(values: Floats, rising: bool) -> Floats:
-    """Force a column to be monotone, from its middle row towards both ends."""
-    signed, middle = values * (1 if rising else -1), (values.size - 1) // 2
-    signed[middle:] = np.maximum.accumulate(signed[middle:])
-    signed[middle::-1] = np.minimum.accumulate(signed[middle::-1])
-    return signed * (1 if rising else -1)
-
-
 @dataclass(frozen=True, eq=False)
-class TaylorModel:
+class TaylorModel(Tabulated):
     coefficients: Floats  # (k + 1, t + 1), of L^i A^j
     age_origin: float
-    scale: Scale
-    descend: bool
 
     def predict_raw(self, norms: Floats, ages: Floats) -> Floats:
         return np.asarray(polyval2d(norms, ages - self.age_origin, self.coefficients))
 
-    def predict_norm(self, raw: Floats, ages: Floats, limits: tuple[float, float]) -> Floats:
-        sign, norms = -1.0 if self.descend else 1.0, np.empty(raw.size)
+    def predict_norm(self, raw: Floats, ages: Floats, limits: Limits) -> Floats:
+        norms = np.empty(raw.size)
         _first_crossings(
-            sign * self.coefficients,
-            sign * raw,
+            self.sign * self.coefficients,
+            self.sign * raw,
             ages - self.age_origin,
             self.scale.mean,
             self.scale.sd / _STRIDES_PER_SD,
@@ -92,20 +81,3 @@ class TaylorModel:
             norms,
         )
         return norms
-
-    def norm_table(self, request: TableRequest) -> dict[str, Floats]:
-        norms = request.rows(*request.norm_limits)
-        raw = np.clip(
-            self.predict_raw(norms, np.full(norms.size, request.age)), *request.raw_limits
-        )
-        derived = self.scale.columns(norms, request.reliability, request.ci)
-        return {"norm": norms, "raw": _outwards(raw, not self.descend), **derived}
-
-    def raw_table(self, request: TableRequest) -> dict[str, Floats]:
-        raw = request.rows(*request.raw_limits)[:: -1 if self.descend else 1]
-        norms = self.predict_norm(raw, np.full(raw.size, request.age), request.norm_limits)
-        return {
-            "raw": raw,
-            "norm": norms,
-            **self.scale.columns(norms, request.reliability, request.ci),
-        }

@@ -1,0 +1,1 @@
+"""`fit_norms`: smooth score distributions, averaged by their evidence."""

@@ -1,0 +1,1 @@
+"""The beta-binomial and sinh-arcsinh models of cNORM."""

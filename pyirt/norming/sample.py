@@ -1,0 +1,227 @@
+"""A norm sample after checking."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypedDict
+
+import numpy as np
+
+from pyirt.data.responses import Codes, declared
+from pyirt.data.tables import Persons, is_series
+from pyirt.data.variables import person_numbers, person_weights
+from pyirt.errors import DataError, DataWarning, check_option, listing, warn
+from pyirt.norming.scale import Scale
+from pyirt.numerics.arrays import Bools, Floats, Ints
+
+FEWEST_IN_GROUP = 10
+MOST_CASES = 10_000_000
+_CODE = re.compile(r"-?([6-9])\1*[6-9](\.9+)?")  # such as 99, 888 or 997
+_MOST_CODES = 3
+_TAIL_VALUES, _TAIL_CHANCE = 10, 1e-5
+_OFF_STEP = 0.05  # of a step, as when thirds are rounded to two decimals
+_MOST_STEPS, _MOST_ROWS, _USUAL_ROWS = 10_000, 1000, 200
+
+
+class SampleOptions(TypedDict, total=False):
+    """Those that every method takes."""
+
+    weights: Any
+    scale: str | tuple[float, float]
+    descend: bool
+    real: Any
+
+
+class TableRows(NamedTuple):
+    low: float
+    high: float
+    step: float
+
+
+def step_between(values: Floats) -> float:
+    """Of sorted, distinct values that are evenly spaced, with or without gaps; otherwise 0."""
+    span, gaps = values[-1] - values[0], np.diff(values)
+    if span > _MOST_STEPS * gaps.min():
+        return 0.0
+    unit = gaps[gaps < 1.5 * gaps.min()].mean()
+    step = float(span / np.round(gaps / unit).sum())
+    places = (values - values[0]) / step
+    return step if np.abs(places - np.round(places)).max() <= _OFF_STEP else 0.0
+
+
+def round_step(least: float) -> float:
+    """The next of 1, 2 and 5 times a power of ten."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+
+
+@dataclass(frozen=True, eq=False)
+class NormSample:
+    """The arrays hold the complete cases."""
+
+    raw: Floats
+    group: Floats | None
+    age: Floats | None
+    weights: Floats | None
+    scale: Scale
+    descend: bool
+    notes: tuple[str, ...]
+    persons: Persons
+    rows: Ints  # of the cases, among `persons`
+
+    @property
+    def has_age(self) -> bool:
+        return self.age is not None or self.group is not None
+
+    @property
+    def ages(self) -> Floats:
+        """The explanatory variable, which is 0 for everyone if there is none."""
+        known = self.group if self.age is None else self.age
+        return np.zeros(self.raw.size) if known is None else known
+
+    @property
+    def case_weights(self) -> Floats:
+        return np.ones(self.raw.size) if self.weights is None else self.weights
+
+    @property
+    def sign(self) -> float:
+        return -1.0 if self.descend else 1.0
+
+    @cached_property
+    def raw_range(self) -> tuple[float, float]:
+        return float(self.raw.min()), float(self.raw.max())
+
+    @cached_property
+    def table_rows(self) -> TableRows:
+        """Every possible score in the observed range, or round ones if there are too many."""
+        (low, high), step = self.raw_range, step_between(np.unique(self.raw))
+        if high - low <= _MOST_ROWS * step:
+            return TableRows(low, high, step)
+        step = round_step((high - low) / _USUAL_ROWS)
+        return TableRows(step * math.floor(low / step), step * math.ceil(high / step), step)
+
+    def is_far(self, raw: Floats) -> Bools:
+        """Like a code for missing: beyond the sample by twice its range, or well below zero."""
+        low, high = self.raw_range
+        reach = max(2 * (high - low), 5.0)
+        return (raw > high + reach) | (raw < (low - reach if low < 0 else max(low - reach, -5.0)))
+
+    def of_cases(self, cases: Ints) -> Self:
+        columns = {name: getattr(self, name) for name in ("raw", "group", "age", "weights", "rows")}
+        return replace(self, **{name: c[cases] for name, c in columns.items() if c is not None})
+
+    def refuse(self, is_bad: Bools, fault: str) -> None:
+        """Name the first raw score for which `is_bad` holds."""
+        if is_bad.any():
+            case = is_bad.argmax()
+            row = self.persons[self.rows[case]]
+            raise DataError(f"The raw score in row {row} is {self.raw[case]:g}, {fault}")
+
+
+def complete_cases(given: dict[str, Any], weights: Any) -> tuple[dict[str, Floats], Persons, Ints]:
+    """The columns as numbers, the labels of all rows, and the rows without a missing value."""
+    first_name, first = next(iter(given.items()))
+    if np.ndim(first) != 1 or len(first) > MOST_CASES:
+        raise DataError(
+            f"{first_name} must be one number for each of at most {MOST_CASES:,} persons."
+        )
+    persons: Persons = first.index if is_series(first) else range(len(first))
+    columns = {
+        name: person_numbers(values, persons, name)
+        for name, values in given.items()
+        if values is not None
+    }
+    for name, column in columns.items():
+        if np.isinf(column).any():
+            row = persons[np.isinf(column).argmax()]
+            raise DataError(f"{name} is infinite in row {row}. Correct it, or set it to NaN.")
+    rows = np.flatnonzero(~np.isnan(list(columns.values())).any(axis=0))
+    if weights is not None:
+        columns["weights"] = person_weights(weights, persons, "weights")
+    return columns, persons, rows
+
+
+def check_groups(group: Floats) -> None:
+    labels, sizes = np.unique(group, return_counts=True)
+    if sizes.min() < FEWEST_IN_GROUP:
+        raise DataError(
+            f"Group {labels[sizes.argmin()]:g} has {sizes.min()} cases, too few to rank; each "
+            f"needs {FEWEST_IN_GROUP}, in practice 100. Merge groups. Exact ages belong in age=."
+        )
+
+
+def _beyond_gap(values: Floats, counts: Ints) -> Bools:
+    """The few highest values, if a gap wider than the span of all others parts them from those.
+
+    A long tail has such gaps too. There a value must also be tied, or look like a code.
+    """
+    cumulative, gaps = np.cumsum(counts), np.diff(values)
+    median, high = np.searchsorted(cumulative, np.array([0.5, 0.95]) * cumulative[-1])
+    wide = np.flatnonzero(gaps[high:] > np.maximum(values[high:-1] - values[0], 2))
+    if not wide.size:
+        return np.zeros(values.size, bool)
+    last = high + wide[0]
+    is_beyond: Bools = values > values[last]
+    if last - median > 2 * _TAIL_VALUES:
+        logs = np.log(values[last - _TAIL_VALUES :] - values[median])
+        pace = np.mean(logs[1 : _TAIL_VALUES + 1] - logs[0])  # Hill's estimate
+        in_tail = logs[_TAIL_VALUES + 1 :] - logs[_TAIL_VALUES] < -math.log(_TAIL_CHANCE) * pace
+        is_code = [bool(_CODE.fullmatch(f"{value:g}")) for value in values[is_beyond]]
+        is_beyond[last + 1 :] = ~in_tail | is_code | (counts[last + 1 :] > 1)
+    return is_beyond
+
+
+def _strays(column: Floats) -> Floats:
+    """Values far from all others, or negative among counts."""
+    values, counts = np.unique(column, return_counts=True)
+    is_stray = _beyond_gap(values, counts)
+    rest = np.flatnonzero(~is_stray)[::-1]
+    is_stray[rest] = _beyond_gap(-values[rest], counts[rest])
+    if (values == np.round(values)).all() and values[0] < 0 <= values[-1]:
+        is_stray |= (values < 0) & (values[values < 0].max() < -2) & (np.mean(column < 0) < 0.25)
+    return np.asarray(values[is_stray])
+
+
+def _refuse_strays(strays: Floats, what: str, real: tuple[float, ...]) -> None:
+    if undeclared := sorted(set(strays.tolist()).difference(real)):
+        shown = ", ".join(repr(value).removesuffix(".0") for value in undeclared[:8])
+        raise DataError(
+            f"The {what} {shown} lie far from the rest, like codes for missing. Set them to "
+            f"NaN, or declare them with real=[{shown}]; on the command line, --missing or --real."
+        )
+
+
+def norm_sample(
+    raw: Any, group: Any, age: Any, weights: Any, scale: Any, descend: bool, real: Codes
+) -> NormSample:
+    check_option("descend", descend, (False, True))
+    columns, persons, rows = complete_cases({"raw": raw, "group": group, "age": age}, weights)
+    notes = []
+    if rows.size < len(persons):
+        absent = listing(persons[row] for row in np.setdiff1d(np.arange(len(persons)), rows))
+        notes.append(f"Left out, because the score, group or age is missing: rows {absent}.")
+    if weights is not None:
+        rows = rows[columns["weights"][rows] > 0]
+    kept = {name: column[rows] for name, column in columns.items()}
+    if rows.size < FEWEST_IN_GROUP:
+        raise DataError(f"{rows.size} complete cases are too few for norms. Aim for hundreds.")
+    if np.ptp(kept["raw"]) == 0:
+        raise DataError(f"Every raw score is {kept['raw'][0]:g}, so there is nothing to norm.")
+    _refuse_strays(_strays(kept["raw"]), "raw scores", declared(real, "real"))
+    # Many ages beyond a gap are a part of the sample.
+    if "age" in kept and (strays := _strays(kept["age"])).size <= _MOST_CODES:
+        _refuse_strays(strays, "ages", declared(real, "real"))
+    for note in notes:
+        warn(note, DataWarning)
+    return NormSample(
+        raw=kept["raw"],
+        group=kept.get("group"),
+        age=kept.get("age"),
+        weights=kept.get("weights"),
+        scale=Scale.of(scale),
+        descend=bool(descend),
+        notes=tuple(notes),
+        persons=persons,
+        rows=rows,
+    )
