@@ -138,7 +138,7 @@ class Known(Enum):
     )
     CNORM_CLIPS = (
         "cNORM 3.6.0",
-        "it clips extreme parameters without a word, so its norms are not those of its coefficients",
+        "it silently clips extreme parameters, so its norms are not those of its coefficients",
     )
     CNORM_STOPS_SHORT = (
         "cNORM 3.6.0",

@@ -147,6 +147,7 @@ def workers(n: int | None = None, cluster: str | None = None) -> Iterator[Execut
     pool = ProcessPoolExecutor(n, env=_ONE_THREAD)
     try:
         yield pool
+        pool.shutdown()
     except BrokenProcessPool:
         raise PyirtError(
             "A worker process was killed, perhaps for lack of memory. Run again; with a journal, "

@@ -18,7 +18,7 @@ _MOST_ITEM_STEPS = 600
 _NO_END, _SURE_END = 1.5, 12.0  # cases
 _ROOM = 0.15  # of the observed range, beyond an end that is not known
 # For each round: the gain at which a climb stops, and how far a candidate may trail after it.
-_ROUNDS = (0.1, 12.0), (0.02, 6.0), (0.02, 4.5), (0.02, 4.0)
+_ROUNDS = (0.1, 12.0), (0.02, 6.0), (0.02, 4.5), *[(0.02, 4.0)] * 8
 _LAST_TOL = 1e-3
 
 

@@ -9,8 +9,8 @@ from scipy.special import ndtri
 from pyirt.norming.sample import NormSample, step_between
 from pyirt.numerics.arrays import Floats, Ints
 
-_MOST_CLASSES = 56
-_AGE_BINS = 32, 128
+_CLASSES, _AGE_BINS = (56, 256), (32, 512)  # fewest and most
+_CLASSES_PER_STEEPNESS, _BINS_PER_STEEPNESS = 10, 20
 
 
 class Scores(NamedTuple):
@@ -32,15 +32,15 @@ class Cells(NamedTuple):
     scores: Scores
 
 
-def _cuts(scores: Scores) -> Floats:
+def _cuts(scores: Scores, n_classes: int) -> Floats:
     """Half of the classes hold equal shares, and half resolve the tails."""
     values, step = scores.values, scores.step
     after = np.arange(values.size - 1)
-    if after.size > _MOST_CLASSES:
+    if after.size > n_classes:
         shares = scores.cumulative[:-1].clip(1e-9, 1 - 1e-9)
         deviates = ndtri(shares)
         spread = shares + (deviates - deviates[0]) / np.ptp(deviates)
-        wanted = np.linspace(spread[0], spread[-1], _MOST_CLASSES)
+        wanted = np.linspace(spread[0], spread[-1], n_classes)
         after = np.unique(np.searchsorted(spread, wanted).clip(0, after.size - 1))
     if not step:
         return np.asarray((values[after] + values[after + 1]) / 2)
@@ -49,10 +49,9 @@ def _cuts(scores: Scores) -> Floats:
     return np.asarray(values[0] + step * np.r_[-0.5, places[after] + 0.5, places[-1] + 0.5])
 
 
-def _age_bins(ages: Floats) -> Ints:
+def _age_bins(ages: Floats, n_bins: int) -> Ints:
     """A compromise between equal widths and equal shares."""
     distinct, place, counts = np.unique(ages, return_inverse=True, return_counts=True)
-    n_bins = int(np.clip(math.sqrt(ages.size) * 0.7, *_AGE_BINS))
     if distinct.size <= n_bins:
         return place
     shares = (np.cumsum(counts) - counts / 2) / ages.size
@@ -60,12 +59,23 @@ def _age_bins(ages: Floats) -> Ints:
     return np.unique((spread * n_bins).astype(np.int64), return_inverse=True)[1][place]
 
 
+def _steepness(ranks: Floats, ages: Floats) -> float:
+    """The spread of all scores over that at one age. Steep growth needs a finer table."""
+    bins = _age_bins(ages, min(_AGE_BINS[1], ages.size // 5))
+    sizes = np.bincount(bins)
+    within = ranks - (np.bincount(bins, ranks) / sizes)[bins]
+    return float(ranks.std() / (math.sqrt(within @ within / (ages.size - sizes.size)) + 1e-3))
+
+
 def tabulate(sample: NormSample) -> Cells:
     weights = sample.case_weights / sample.case_weights.max()
     weights *= weights.sum() / (weights @ weights)  # Kish's effective sample size
     values, place = np.unique(sample.raw, return_inverse=True)
     scores = Scores(values, np.bincount(place, weights).astype(float), step_between(values))
-    cuts, bins = _cuts(scores), _age_bins(sample.ages)
+    steepness = _steepness(scores.cumulative[place], sample.ages)
+    cuts = _cuts(scores, int(np.clip(_CLASSES_PER_STEEPNESS * steepness, *_CLASSES)))
+    n_bins = max(0.7 * min(math.sqrt(place.size), 200), _BINS_PER_STEEPNESS * steepness)
+    bins = _age_bins(sample.ages, int(np.clip(n_bins, *_AGE_BINS)))
     shape = int(bins.max()) + 1, cuts.size + 1
     cell = bins * shape[1] + np.searchsorted(cuts, values)[place]
     counts = np.bincount(cell, weights, math.prod(shape)).astype(float).reshape(shape)
