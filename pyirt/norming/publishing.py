@@ -192,8 +192,7 @@ def publish(
     options: dict[str, Any],
 ) -> NormTables:
     sample, spans = norms.sample, _ages(norms, ages, band)
-    low, high, step = sample.table_rows
-    low, high = np.where(np.isfinite(norms.possible), norms.possible, (low, high))
+    low, high, step = norms.table_rows
     options = options | {"step": step if options["step"] is None else options["step"]}
     if not 0 < len(spans) <= MOST_TABLES or options["step"] * MOST_ROWS < len(spans) * (high - low):
         raise ModelError(

@@ -18,7 +18,7 @@ from pyirt.errors import DataError, DataWarning, ModelError, warn
 from pyirt.norming.bootstrap import Refit, Replicates, resample
 from pyirt.norming.distribution import DistributionModel
 from pyirt.norming.model import Limits, NormModel, TableRequest
-from pyirt.norming.sample import NormSample
+from pyirt.norming.sample import NormSample, TableRows
 from pyirt.numerics.arrays import Floats
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 MOST_TABLE_ROWS = 1_000_000
 _ROUNDING = 1e-9
+_NEAR_ZERO = 0.2  # of the range: scores that come so close to 0 are tabulated from there
 _IN_NORM_UNITS = (
     "norm",
     "lowerCI",
@@ -80,6 +81,17 @@ class Norms(Displayed):
     @property
     def raw_range(self) -> Limits:
         return self.sample.raw_range
+
+    @property
+    def table_rows(self) -> TableRows:
+        """The raw scores of a table: all that are possible, as far as that is known."""
+        low, high, step = self.sample.table_rows
+        lowest, highest = self.possible
+        if lowest == -math.inf and 0 <= low <= _NEAR_ZERO * (high - low):
+            lowest = 0.0
+        if math.isfinite(lowest):  # in steps from the observed scores
+            low -= step * math.floor((low - lowest) / step + _ROUNDING)
+        return TableRows(max(low, lowest), highest if math.isfinite(highest) else high, step)
 
     def predict_norm(
         self,
@@ -177,7 +189,7 @@ class Norms(Displayed):
         """
         _check_shares(reliability, ci)
         limits = self.sample.scale.limits(min_norm, max_norm, self._raw_table_limits())
-        step = self._raw_step() if step is None else step
+        step = self._raw_table_rows().step if step is None else step
         raw_limits, age = self._raw_limits(min_raw, max_raw), self._age(age, extrapolate)
         rows = _rows(*raw_limits, step)
         columns = dict(
@@ -274,15 +286,11 @@ class Norms(Displayed):
     def _raw_table_limits(self) -> Limits:
         return self.limits()
 
-    def _raw_step(self) -> float:
-        return self.sample.table_rows.step
-
-    def _default_raw_limits(self) -> Limits:
-        low, high = np.where(np.isfinite(self.possible), self.possible, self.sample.table_rows[:2])
-        return low, high
+    def _raw_table_rows(self) -> TableRows:
+        return self.table_rows
 
     def _raw_limits(self, low: float | None, high: float | None) -> Limits:
-        lowest, highest = self._default_raw_limits()
+        lowest, highest, _ = self._raw_table_rows()
         low, high = lowest if low is None else low, highest if high is None else high
         if not low < high:
             raise ModelError(f"min_raw={low:g} must be below max_raw={high:g}.")

@@ -13,6 +13,12 @@ papers_model <- function(fit, weights, n_terms) {
   stop("No best subset of three or more terms is consistent.")
 }
 
+adjusted_r2 <- function(model, raw, weights) {
+  if (is.null(weights)) weights <- rep(1, length(raw))
+  total <- sum(weights * (raw - stats::weighted.mean(raw, weights))^2) / (length(raw) - 1)
+  1 - sum(weights * model$residuals^2) / model$df.residual / total
+}
+
 # `ungrouped` ages get cNORM's automatic groups, and stay the explanatory variable.
 cnorm_fit <- function(raw, group, age, ungrouped, width, weights, scale, method, descend, k, t,
                       terms, predictors, r2, extensive, paper) {
@@ -32,7 +38,7 @@ cnorm_fit <- function(raw, group, age, ungrouped, width, weights, scale, method,
   list(
     model = pack(fit), terms = names(fit$model$coefficients)[-1],
     estimates = fit$model$coefficients, rmse = fit$model$rmse, sample_norms = fit$data$normValue,
-    adjusted_r2 = stats::summary.lm(fit$model)$adj.r.squared
+    adjusted_r2 = adjusted_r2(fit$model, raw, weights)
   )
 }
 

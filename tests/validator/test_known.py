@@ -175,3 +175,32 @@ def test_cnorm_is_wild_between_two_groups(live_cnorm):
     ours, theirs = (norms.predict_norm(14, 2.5) for norms in fits)
     assert ends.min() < ours < ends.max()
     assert not ends.min() < theirs < ends.max()
+
+
+def test_cnorm_takes_one_term_where_none_is_good_enough(live_cnorm):
+    z = stats.norm.ppf(np.linspace(0.002, 0.998, 300))
+    fits = [b.cnorm(np.exp(1.2 * z), k=4) for b in (pyirt, r_bridge)]
+    assert_cites(validation.compare(*fits), Known.CNORM_ONE_TERM)
+    ours, theirs = (np.abs(n.predict_norm(np.exp(1.2 * z)) - 50 - 10 * z).mean() for n in fits)
+    assert ours < theirs
+
+
+def test_cnorm_gives_a_very_high_score_the_mean_norm(live_cnorm):
+    study = NormRecipe(5, 120, 30).study()
+    ours, theirs = (b.cnorm_shash(study.raw, age=study.group) for b in (pyirt, r_bridge))
+    assert ours.predict_norm([35, 70], 2).tolist() == [80, 80]
+    assert theirs.predict_norm([35, 70], 2).tolist() == [80, 50]
+
+
+def test_cnorm_clips_the_tail_weight(live_cnorm):
+    study = NormRecipe(2, 40, 10, skew=0.3).study("shash")
+    assert_cites(validation.check(study), Known.CNORM_CLIPS)
+    theirs = r_bridge.cnorm_shash(study.raw, age=study.group)
+    z = (study.group - study.group.mean()) / study.group.std(ddof=1)
+    mu, sigma, epsilon, delta = (a + b * z for a, b in theirs.estimates.reshape(4, 2))
+    standard, logliks = (study.raw - mu) / np.exp(sigma), []
+    for tails in (np.exp(delta), np.exp(delta.clip(-2, 2))):
+        angle = tails * np.arcsinh(standard) + epsilon
+        slope = tails * np.cosh(angle) / np.hypot(1, standard) / np.exp(sigma)
+        logliks.append((stats.norm.logpdf(np.sinh(angle)) + np.log(slope)).sum())
+    assert abs(logliks[1] - theirs.loglik) < 1e-6 * abs(logliks[0] - theirs.loglik)

@@ -40,6 +40,40 @@ def test_cnorm(live_cnorm):
     assert_passes_live("cNORM")
 
 
+@pytest.mark.parametrize(
+    ("name", "raw", "age", "method", "options"),
+    [
+        ("elfe", "raw", "group", "betabinomial", {"n": 28}),
+        ("elfe", "raw", "group", "shash", {}),
+        ("ppvt", "raw", "age", "betabinomial", {"n": 228}),
+        ("ppvt", "raw", "age", "shash", {}),
+        ("ppvt", "raw", "age", "cnorm", {"width": 1}),
+        ("CDC", "bmi", "group", "cnorm", {}),
+        ("CDC", "height", "group", "cnorm", {}),
+        ("CDC", "bmi", "age", "shash", {}),
+    ],
+)
+def test_cnorms_methods_on_its_samples(live_cnorm, name, raw, age, method, options):
+    sample = r_bridge.dataset("cNORM", name)
+    group, exact = (None, sample[age]) if "width" in options else (sample[age], None)
+    options = options | ({} if exact is None else {"age": exact})
+    report = validation.check(NormStudy(name, sample[raw], group, options, method))
+    assert report.ok, report.diagnosis
+    assert {row.verdict for row in report.rows if row.quantity == "raw table"} == {"agree"}
+
+
+def test_a_shared_or_resumed_run_checks_the_same_studies(live_psychotools, tmp_path):
+    here = validation.explore("psychotools", 2, journal=tmp_path / "run")
+    with pyirt.workers(1) as executor:
+        assert (
+            validation.explore("psychotools", 2, executor=executor)
+            .table["case"]
+            .equals(here.table["case"])
+        )
+    resumed = validation.explore("psychotools", 2, progress=pytest.fail, journal=tmp_path / "run")
+    assert resumed.table.equals(here.table)
+
+
 @pytest.mark.parametrize("itemtype", ["2PL", "Rasch"])
 def test_the_lesson_against_mirt(live_mirt, lesson, itemtype):
     assert_agrees_throughout(MirtStudy("lesson", lesson.iloc[:, :20], {"itemtype": itemtype}))

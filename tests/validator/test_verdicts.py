@@ -15,8 +15,11 @@ from pyirt.items.cumulative import Graded
 from pyirt.items.logistic import Logistic
 from pyirt.mml import calculator, covariance, fit, inference, information, search, specification
 from pyirt.mml.priors import Priors
-from pyirt.norming import fit as norm_fit
-from pyirt.norming import ranks, selection, taylor
+from pyirt.norming import ages, raking, ranks
+from pyirt.norming.parametric import families
+from pyirt.norming.parametric import likelihood as norm_likelihood
+from pyirt.norming.taylor import model as taylor
+from pyirt.norming.taylor import monotonicity, selection
 from pyirt.scoring import methods
 from validation import Report, Verdict
 from validation.recipes import NormRecipe
@@ -30,7 +33,7 @@ from support import norm_sample, responses
 def altered(owner, name, change):
     """A fault that passes the function's result through `change`."""
     original = getattr(owner, name)
-    return owner, name, lambda *arguments: change(original(*arguments))
+    return owner, name, lambda *arguments, **named: change(original(*arguments, **named))
 
 
 def biased_slopes(curves):
@@ -89,7 +92,21 @@ FAULTS = {
         ),
     ),
     "another rank formula": ("cNORM", ranks, "RANK_CONSTANTS", dict.fromkeys(range(8), 0.499)),
-    "a stricter screen": ("cNORM", selection, "_CNORM_SLACK", -0.05),
+    "a stricter screen": ("cNORM", monotonicity, "SLACK", -0.05),
+    "a window 1% wide": ("cNORM", ranks, "_WINDOW_SLACK", 0.005),
+    "groups of 120": ("cNORM", ages, "_CASES_IN_GROUP", 120),
+    "raking stopped early": ("cNORM", raking, "_SETTLED", 0.05),
+    "the paper's sizes swapped": ("cNORM", selection, "_PAPERS_SIZES", ((3, 3), (4, 4), (5, 24))),
+    "another R²": ("cNORM", selection, "_USUAL_R2", 0.9999),
+    "beta-binomial scores 0.01% off": (
+        "cNORM",
+        *altered(families.BetaBinomial, "deviates", lambda z: 1.0001 * z),
+    ),
+    "sinh-arcsinh slopes biased": (
+        "cNORM",
+        *altered(families.SinhArcsinh, "score", lambda s: (s[0], s[1] + 0.01)),
+    ),
+    "Newton stopped early": ("cNORM", norm_likelihood, "_MOST_STEPS", 1),
     "norms 0.001% off": (
         "cNORM",
         *altered(taylor.TaylorModel, "predict_norm", lambda n: n * 1.00001),
@@ -121,10 +138,10 @@ def test_a_disagreement_is_shrunk_to_a_small_plain_study(live_psychotools, monke
 
 
 def test_a_poor_model_is_not_excused_by_cnorms_own_fault(live_cnorm, monkeypatch):
-    def poor(choices):
-        return choices if choices[0] == choices[1] else ([0, 5], choices[1])
+    def poor(choice):
+        return ([0, 5], []) if "cNORM's model" in str(choice[1]) else choice
 
-    monkeypatch.setattr(*altered(norm_fit, "select_terms", poor))
+    monkeypatch.setattr(*altered(selection.Selection, "choose", poor))
     assert validation.check(NormRecipe(7, 150, 20).study()).counts["disagree"] == 1
 
 

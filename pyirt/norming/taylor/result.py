@@ -7,6 +7,7 @@ import numpy as np
 
 from pyirt.norming.model import Limits
 from pyirt.norming.result import Norms
+from pyirt.norming.sample import TableRows
 from pyirt.norming.taylor.monotonicity import SLACK, cnorm_grid, falls, fine_grid
 from pyirt.norming.taylor.problem import TaylorProblem
 from pyirt.numerics.arrays import Floats
@@ -82,11 +83,8 @@ class TaylorNorms(Norms):
         observed = float(self.ranked.min()), float(self.ranked.max())
         return observed if self.problem.compat else self.limits()
 
-    def _raw_step(self) -> float:
-        return 1.0
-
-    def _default_raw_limits(self) -> Limits:
-        return self.raw_range
+    def _raw_table_rows(self) -> TableRows:
+        return TableRows(*self.raw_range, 1.0)
 
     def _details(self) -> list[str]:
         return [

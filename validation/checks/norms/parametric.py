@@ -13,7 +13,7 @@ from pyirt.numerics.arrays import Floats
 from r_bridge.adapters import cnorm_parametric as in_r
 from validation.judge import Judge
 from validation.known import Known
-from validation.reference import Answer, UnansweredError
+from validation.reference import Answer
 from validation.report import Verdict
 from validation.studies import NormStudy
 from validation.tolerances import Tolerance
@@ -112,8 +112,6 @@ class ParametricCheck:
         def explain() -> Known | None:
             """R's own formula must find our estimates better than its own."""
             if ours["log-likelihood"] < theirs["log-likelihood"]:
-                if not norms.converged:
-                    raise UnansweredError("the likelihood has no finite peak")
                 return None
             at_ours = self._ask("our estimates", norms.estimates)["log-likelihood"]
             return Known.CNORM_STOPS_SHORT if at_ours > theirs["log-likelihood"] else None

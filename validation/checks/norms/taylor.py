@@ -48,7 +48,8 @@ def observe(norms: TaylorNorms) -> Answer:
     """Norm scores are in standard deviations, so that one tolerance suits every scale."""
     scale, (raw, ages) = norms.sample.scale, _cells(norms)
     limits, step = norms.limits(), np.ptp(raw) / (_TABLE_ROWS - 1)
-    raw_table = norms.raw_table(ages[-1], None, None, *limits, step, reliability=_RELIABILITY)
+    top = raw.max() + step / 2  # cNORM can lose a last row to rounding
+    raw_table = norms.raw_table(ages[-1], None, top, *limits, step, reliability=_RELIABILITY)
     norm_table = norms.norm_table(ages[-1], step=scale.sd / 2, reliability=_RELIABILITY)
     return {
         "terms": list(norms.terms),
