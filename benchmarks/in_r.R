@@ -94,3 +94,22 @@ time_cnorm <- function(raw, group, age) {
     cNORM::predictNorm(raw, age, cNORM::cnorm(raw, group, plot = FALSE), silent = TRUE)
   })
 }
+
+time_norming <- function(name, raw, group, age) {
+  library(cNORM)
+  grDevices::pdf(NULL)
+  taylor <- cnorm(raw, group, plot = FALSE)
+  people <- data.frame(a = raw %% 2, b = seq_along(raw) %% 3)
+  margins <- data.frame(
+    var = rep(c("a", "b"), 2:3), level = c(0, 1, 0, 1, 2), prop = c(0.45, 0.55, 0.3, 0.3, 0.4)
+  )
+  median_seconds(budget = 1, switch(name,
+    "sliding window" = function() cnorm(raw, age = age, width = 1, plot = FALSE),
+    "raw table" = function() rawTable(9, taylor, pretty = FALSE),
+    "cross-validation" = function() cnorm.cv(taylor$data, repetitions = 1, max = 6),
+    "beta-binomial" = function() cnorm.betabinomial(age, raw, 228, plot = FALSE),
+    "sinh-arcsinh" = function() cnorm.shash(age, raw, plot = FALSE),
+    "conventional" = function() rankByGroup(raw = raw, group = group),
+    "raking" = function() computeWeights(people, margins)
+  ))
+}

@@ -8,6 +8,7 @@ examples:
 
 import argparse
 import sys
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import pyirt
@@ -54,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ages", type=numbers(float), metavar="6,6.5,7", help="a table at each of these")
     add("--band", type=float, help="a table for each band of ages this wide")
     add("--step", type=float, help="between raw scores")
+    add("--decimals", type=int, help="of the norms")
     add("--min-norm", type=float)
     add("--max-norm", type=float)
     add("--reliability", type=float, help="add confidence intervals")
@@ -99,8 +101,19 @@ def run(arguments: argparse.Namespace) -> int:
         check_output(path, SUFFIXES, arguments.file)
     if arguments.plot:
         check_output(arguments.plot, PLOT_SUFFIXES, arguments.file)
-    norms = _fitted(arguments)
-    shared = ("ages", "min_norm", "max_norm", "band", "step", "reliability", "ci", "norming")
+    with warnings.catch_warnings(action="ignore", category=pyirt.DataWarning):  # they are notes too
+        norms = _fitted(arguments)
+    shared = (
+        "ages",
+        "min_norm",
+        "max_norm",
+        "band",
+        "step",
+        "decimals",
+        "reliability",
+        "ci",
+        "norming",
+    )
     tables = norms.tables(**{name: getattr(arguments, name) for name in shared})
     for path in arguments.output:
         tables.write(path)

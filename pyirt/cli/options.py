@@ -83,12 +83,11 @@ def read_norm_file(arguments: argparse.Namespace) -> dict[str, Any]:
                 numbers_of(column, f"--{option} needs numbers."), table.index
             )
     columns["raw"] = columns["raw"].mask(columns["raw"].isin(missing))
-    # A code such as 9 may be a true age, so there it counts only if it lies far from the rest.
+    # A code such as 9 may be a true age, so there it counts only outside the other ages.
     for option in {"group", "age"} & set(columns):
         ages = columns[option]
         others = ages[~ages.isin(missing)]
-        reach = (others.max() - others.min()) / 2
-        columns[option] = ages.where(ages.between(others.min() - reach, others.max() + reach))
+        columns[option] = ages.where(ages.between(others.min(), others.max()))
     return columns | {"descend": arguments.descend, "real": arguments.real}
 
 

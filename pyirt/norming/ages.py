@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial.polynomial import polyvander
 
-from pyirt.errors import DataError, check_count, check_option
+from pyirt.errors import check_count, check_option
 from pyirt.norming.sample import complete_cases
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.numerics.linear import triangular_factor
@@ -18,8 +18,6 @@ def known_ages(x: Any, n: int | None, equidistant: bool) -> tuple[Floats, Ints]:
     """The arguments of `get_groups`, checked: all ages, and the rows that have one."""
     check_option("equidistant", equidistant, (False, True))
     columns, _, rows = complete_cases({"x": x}, None)
-    if not rows.size:
-        raise DataError("x holds no ages.")
     if n is not None:
         check_count("n", n, 1, rows.size)
     return columns["x"], rows

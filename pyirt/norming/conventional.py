@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 import numpy as np
 
 from pyirt import BACKEND
-from pyirt.errors import DataError, ModelError, check_option, listing
+from pyirt.errors import DataError, DataWarning, ModelError, check_option, listing, warn
 from pyirt.norming.model import Limits, Tabulated
 from pyirt.norming.ranks import RANK_CONSTANTS, Ties, check_width, tie_norms, ties_in
 from pyirt.norming.result import Norms
 from pyirt.norming.sample import NormSample, SampleOptions, check_groups, norm_sample
-from pyirt.numerics.arrays import Floats, Ints, frozen
+from pyirt.numerics.arrays import ROUNDING, Floats, Ints, frozen
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_ROUNDING = 1e-9
 _FEW_CASES = 30
 
 
@@ -38,7 +37,7 @@ class Brackets(NamedTuple):
         if self.width is None:
             return ages
         return self.start + self.width * (
-            np.floor((ages - self.start) / self.width + _ROUNDING) + 0.5
+            np.floor((ages - self.start) / self.width + ROUNDING) + 0.5
         )
 
 
@@ -73,7 +72,7 @@ class LookUp(Tabulated):
             found = np.interp(scores, seen, self.norms[rows])
             if not self.interpolate:
                 nearest = seen[np.interp(scores, seen, np.arange(seen.size)).round().astype(int)]
-                found[np.abs(nearest - scores) > _ROUNDING * np.abs(scores)] = np.nan
+                found[np.abs(nearest - scores) > ROUNDING * np.abs(scores)] = np.nan
             norms[cases] = found
         return norms.clip(*limits)
 
@@ -163,7 +162,8 @@ def specify(
         sample.ages if sample.group is None else sample.group, return_counts=True
     )
     if sizes.min() < _FEW_CASES:
-        note = f"The norms at {labels[sizes.argmin()]:g} rest on {sizes.min()} cases."
+        note = f"The norms at {labels[sizes.argmin()]:g} rest on few cases: {sizes.min()}."
+        warn(note, DataWarning)
         sample = replace(sample, notes=(*sample.notes, note))
     return ConventionalProblem(sample, brackets, int(method), bool(interpolate))
 

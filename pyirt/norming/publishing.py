@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,20 +14,17 @@ import pandas as pd
 from pyirt.data.output import check_output, replacing
 from pyirt.data.variables import as_numbers
 from pyirt.display import Displayed
-from pyirt.errors import ModelError
+from pyirt.errors import ModelError, check_count
+from pyirt.norming import bands
 from pyirt.norming.conventional import ConventionalNorms
-from pyirt.norming.sample import step_between
-from pyirt.numerics.arrays import Floats
+from pyirt.norming.scale import Scale
 
 if TYPE_CHECKING:
     from pyirt.norming.result import Norms
 
 SUFFIXES = (".csv", ".xlsx")
 MOST_TABLES, MOST_ROWS = 600, 500_000
-_USUAL_TABLES = 60
-_USUAL_SHIFT = 0.25  # SDs by which a norm may move from one band to the next
-_WIDTHS = 1 / 12, 1 / 6, 1 / 4, 1 / 2, 1, 2, 3, 5, 6, 10, 12, 20, 25, 50, 100, 200, 500, 1000
-_ROUNDING = 1e-9
+_MOST_SINGLE_AGES, _MOST_USUAL_BANDS = 60, 150
 _PERCENTILES = ("percentile", "lowerCI_PR", "upperCI_PR")
 
 
@@ -112,38 +110,13 @@ class NormTables(Displayed):
         return self.long.set_index(list(self.long.loc[:, :"raw"])) if has_intervals else self.by_raw
 
 
-def _edges(norms: "Norms", width: float) -> Floats:
-    youngest, oldest = norms.age_range
-    first, last = math.floor(youngest / width + _ROUNDING), math.ceil(oldest / width - _ROUNDING)
-    return np.asarray(width * np.arange(first, max(last, first + 1) + 1), float)
-
-
-def _middles(norms: "Norms", edges: Floats) -> Floats:
-    """Of the part of each band that the sample covers."""
-    covered = edges.clip(*norms.age_range)
-    return np.asarray((covered[1:] + covered[:-1]) / 2)
-
-
-def _usual_width(norms: "Norms") -> float:
-    """The widest round one within which the median person's norm moves little."""
-    span = float(np.ptp(norms.age_range))
-    ages = np.linspace(*norms.age_range, 41)
-    middles = (ages[1:] + ages[:-1]) / 2
-    raw = [norms.sample.raw[np.argsort(np.abs(norms.sample.ages - a))[:51]] for a in middles[::4]]
-    medians = np.interp(middles, middles[::4], np.median(raw, axis=1))
-    if step := step_between(np.unique(norms.sample.raw)):
-        medians = norms.raw_range[0] + step * np.round((medians - norms.raw_range[0]) / step)
-    ends = (norms.model.predict_norm(medians, a, norms.limits()) for a in (ages[1:], ages[:-1]))
-    pace = np.abs(np.subtract(*ends)).max() / norms.sample.scale.sd / (ages[1] - ages[0])
-    fitting = [w for w in _WIDTHS if span / _USUAL_TABLES <= w <= span] or [span / 10]
-    return max((w for w in fitting if w * pace <= _USUAL_SHIFT), default=fitting[0])
-
-
 def _ages(norms: "Norms", ages: Sequence[float] | None, band: float | None) -> pd.DataFrame:
     """The columns that say which ages each table is for."""
     if ages is not None and band is not None:
         raise ModelError("Give either the ages of the tables, or the band that each covers.")
-    if not norms.sample.has_age and ages is None and band is None:
+    if not norms.sample.has_age:
+        if ages is not None or band is not None:
+            raise ModelError("These norms were made without ages, so give no ages or band.")
         return pd.DataFrame(index=[0])
     if ages is not None:
         return pd.DataFrame({"age": np.unique(as_numbers(ages, "ages"))})
@@ -157,31 +130,38 @@ def _ages(norms: "Norms", ages: Sequence[float] | None, band: float | None) -> p
             {"age_from": middles - width / 2, "age_to": middles + width / 2, "age": middles}
         )
     if band is None:
-        if (distinct := np.unique(norms.sample.ages)).size <= _USUAL_TABLES:
+        if (distinct := np.unique(norms.sample.ages)).size <= _MOST_SINGLE_AGES:
             return pd.DataFrame({"age": distinct})
-        band = _usual_width(norms)
-    if not (
-        isinstance(band, int | float)
-        and band * MOST_TABLES > np.ptp(norms.age_range)
-        and band < math.inf
-    ):
+        edges = bands.usual_edges(norms, _MOST_USUAL_BANDS)
+    elif isinstance(band, Real) and np.ptp(norms.age_range) < band * MOST_TABLES < math.inf:
+        edges = bands.even_edges(*norms.age_range, band)
+    else:
         raise ModelError(f"band={band!r} must be positive and give at most {MOST_TABLES} tables.")
-    edges = _edges(norms, band)
     return pd.DataFrame(
-        {"age_from": edges[:-1], "age_to": edges[1:], "age": _middles(norms, edges)}
+        {"age_from": edges[:-1], "age_to": edges[1:], "age": bands.middles(norms, edges)}
     )
 
 
-def _rounded(table: pd.DataFrame, decimals: int) -> pd.DataFrame:
-    """Percentiles stay within 0.1 and 99.9, because nobody is at 0 or 100."""
-    table = table.copy()
+def _rounded(table: pd.DataFrame, scale: Scale, decimals: int | None) -> pd.DataFrame:
+    """Percentiles stay inside 0 and 100, where nobody is."""
+    if decimals is None:
+        decimals = 1 if scale.in_percentiles else max(0, math.ceil(math.log10(2 / scale.sd)))
+    check_count("decimals", decimals, 0, 12)
+    table = table.assign(raw=table["raw"].round(9).convert_dtypes())
     for name in table.columns[1:]:
-        if name in _PERCENTILES or decimals < 0:
-            table[name] = table[name].round(1).clip(0.1, 99.9)
-        else:
-            places = decimals + (name == "SE_norming")
-            table[name] = table[name].round(places).astype(float if places else "Int64") + 0
+        places = 1 if name in _PERCENTILES else decimals + (name == "SE_norming")
+        if name in _PERCENTILES or scale.in_percentiles:
+            table[name] = table[name].clip(0.1**places, 100 - 0.1**places)
+        table[name] = table[name].round(places).astype(float if places else "Int64") + 0
     return table
+
+
+def _band_note(norms: "Norms", spans: pd.DataFrame, labels: list[str]) -> str:
+    shifts = bands.shifts(norms, np.append(spans["age_from"], spans["age_to"].iloc[-1]))
+    return (
+        "Each table holds the norms at the middle of its band of ages. A middling score's norm "
+        f"moves most within {labels[shifts.argmax()]}, by {shifts.max():.2f} SD."
+    )
 
 
 def publish(
@@ -189,6 +169,7 @@ def publish(
     ages: Sequence[float] | None,
     band: float | None,
     limits: tuple[float | None, float | None],
+    decimals: int | None,
     options: dict[str, Any],
 ) -> NormTables:
     sample, spans = norms.sample, _ages(norms, ages, band)
@@ -201,11 +182,7 @@ def publish(
         )
     shown = sample.scale.shown(np.array(norms.limits(*limits)))
     exact = [norms.raw_table(age, low, high, *shown, **options) for age in spans.get("age", [None])]
-    decimals = (
-        -1 if sample.scale.in_percentiles else max(0, math.ceil(math.log10(3 / sample.scale.sd)))
-    )
-    long = _rounded(pd.concat(exact, ignore_index=True), decimals)
-    long["raw"] = long["raw"].round(9).convert_dtypes()
+    long = _rounded(pd.concat(exact, ignore_index=True), sample.scale, decimals)
     long = pd.concat(
         [spans.round(6).loc[spans.index.repeat(len(exact[0]))].reset_index(drop=True), long], axis=1
     )
@@ -214,9 +191,13 @@ def publish(
     labels = [f"{age:.6g}" for age in spans["age"]] if "age" in spans else ["norm"]
     if "age_from" in spans:
         labels = [f"{start:.4g} to <{end:.4g}" for start, end in spans.iloc[:, :2].to_numpy()]
-        notes.append("Each table holds the norms at the middle of its band of ages.")
+        if not isinstance(norms, ConventionalNorms):
+            notes.append(_band_note(norms, spans, labels))
     if len(set(labels)) < len(labels):
         labels = [repr(age) for age in spans["age"].tolist()]
+    steps = (sample.tidy_raw - low) / options["step"]
+    if np.abs(steps - steps.round()).max() > 0.1:
+        notes.append(f"Look up the nearest raw score; the rows are {options['step']:g} apart.")
     if options["reliability"]:
         notes.append(
             "Intervals are of level {ci:g}, for a reliability of {reliability:g}.".format(**options)

@@ -5,13 +5,14 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from pyirt.data.tables import is_series
+from pyirt.data.tables import is_frame, is_series
 from pyirt.data.variables import as_numbers, person_numbers
 from pyirt.display import Displayed
 from pyirt.errors import DataError, DataWarning, ModelError, warn
@@ -19,7 +20,8 @@ from pyirt.norming.bootstrap import Refit, Replicates, resample
 from pyirt.norming.distribution import DistributionModel
 from pyirt.norming.model import Limits, NormModel, TableRequest
 from pyirt.norming.sample import NormSample, TableRows
-from pyirt.numerics.arrays import Floats
+from pyirt.norming.strays import strays_beside
+from pyirt.numerics.arrays import ROUNDING, Floats
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
     from pyirt.norming.publishing import NormTables
 
 MOST_TABLE_ROWS = 1_000_000
-_ROUNDING = 1e-9
 _NEAR_ZERO = 0.2  # of the range: scores that come so close to 0 are tabulated from there
 _IN_NORM_UNITS = (
     "norm",
@@ -90,7 +91,7 @@ class Norms(Displayed):
         if lowest == -math.inf and 0 <= low <= _NEAR_ZERO * (high - low):
             lowest = 0.0
         if math.isfinite(lowest):  # in steps from the observed scores
-            low -= step * math.floor((low - lowest) / step + _ROUNDING)
+            low -= step * math.floor((low - lowest) / step + ROUNDING)
         return TableRows(max(low, lowest), highest if math.isfinite(highest) else high, step)
 
     def predict_norm(
@@ -208,6 +209,7 @@ class Norms(Displayed):
         *,
         band: float | None = None,
         step: float | None = None,
+        decimals: int | None = None,
         reliability: float | None = None,
         ci: float = 0.9,
         norming: bool = False,
@@ -216,7 +218,7 @@ class Norms(Displayed):
         from pyirt.norming.publishing import publish
 
         options = {"step": step, "reliability": reliability, "ci": ci, "norming": norming}
-        return publish(self, ages, band, (min_norm, max_norm), options)
+        return publish(self, ages, band, (min_norm, max_norm), decimals, options)
 
     def plot(
         self,
@@ -267,8 +269,9 @@ class Norms(Displayed):
         errors = _where_known(partial(self._errors, limits=wider), raw + 0 * norms, ages)
         quantile = ndtri((1 + ci) / 2)
         lower, upper = np.clip([norms - quantile * errors, norms + quantile * errors], *limits)
-        errors = np.where(norms == norms.clip(*limits), errors, (upper - lower) / (2 * quantile))
-        added = {} if scale.in_percentiles else {"SE_norming": errors}
+        is_inside = norms == norms.clip(*limits)
+        added = {} if scale.in_percentiles else {"SE_norming": np.where(is_inside, errors, np.nan)}
+        errors = np.where(is_inside, errors, (upper - lower) / (2 * quantile))
         added |= {"lowerNorming": lower, "upperNorming": upper}
         if reliability is not None:
             total = scale.true_score_interval(columns["norm"], reliability, ci, errors)
@@ -323,7 +326,7 @@ class Norms(Displayed):
 
     def _check_ages(self, ages: Floats, extrapolate: bool) -> None:
         youngest, oldest = self.age_range
-        slack = _ROUNDING * (oldest - youngest)
+        slack = ROUNDING * (oldest - youngest)
         outside = (ages < youngest - slack) | (ages > oldest + slack)
         if outside.any() and not extrapolate:
             exact = "Fit with exact ages as age=, or pass" if self.sample.age is None else "Pass"
@@ -333,6 +336,8 @@ class Norms(Displayed):
             )
 
     def _paired(self, score: Any, name: str, age: Any, extrapolate: bool) -> tuple[Floats, Floats]:
+        if is_frame(score) or is_frame(age):
+            raise DataError(f"Give {name} and age as single columns, such as table['age'].")
         if is_series(score) and is_series(age):
             age = person_numbers(age, score.index, "age")
         scores, ages = as_numbers(score, name), self._ages(age)
@@ -349,9 +354,9 @@ class Norms(Displayed):
     def _cases(self, raw: Any, age: Any, extrapolate: bool) -> tuple[Floats, Floats]:
         scores, ages = self._paired(raw, "raw", age, extrapolate)
         self._refuse_impossible(scores)
-        if (far := self.sample.is_far(scores)).any():
+        if (far := strays_beside(scores, *self.raw_range)).size:
             warn(
-                f"The raw score {scores[far][0]:g} lies far from all in the norm sample. If it "
+                f"The raw score {far[0]:g} lies far from all in the norm sample. If it "
                 "is a code for missing, set it to NaN.",
                 DataWarning,
             )
@@ -385,10 +390,10 @@ def _rows(low: float, high: float, step: float) -> Floats:
         raise ModelError(
             f"step={step!r} must be positive and give at most {MOST_TABLE_ROWS:,} rows."
         )
-    return np.minimum(low + step * np.arange(math.floor((high - low) / step + _ROUNDING) + 1), high)
+    return np.minimum(low + step * np.arange(math.floor((high - low) / step + ROUNDING) + 1), high)
 
 
 def _check_shares(reliability: float | None, ci: float) -> None:
     for name, share in (("reliability", reliability), ("ci", ci)):
-        if share is not None and not 0 < share < 1:
+        if share is not None and not (isinstance(share, Real) and 0 < float(share) < 1):
             raise ModelError(f"{name}={share!r} must lie between 0 and 1, such as 0.9.")

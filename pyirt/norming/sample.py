@@ -1,7 +1,6 @@
 """A norm sample after checking."""
 
 import math
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypedDict
@@ -13,15 +12,16 @@ from pyirt.data.tables import Persons, is_series
 from pyirt.data.variables import person_numbers, person_weights
 from pyirt.errors import DataError, DataWarning, check_option, listing, warn
 from pyirt.norming.scale import Scale
+from pyirt.norming.strays import strays_in
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
 FEWEST_IN_GROUP = 10
 MOST_CASES = 10_000_000
-_CODE = re.compile(r"-?([6-9])\1*[6-9](\.9+)?")  # such as 99, 888 or 997
-_MOST_CODES = 3
-_TAIL_VALUES, _TAIL_CHANCE = 10, 1e-5
+_MOST_LISTED = 8
+_NEARLY_ALL = 0.99
+_LEAST_EFFECTIVE = 0.2  # share of the cases that weights leave in effect
 _OFF_STEP = 0.05  # of a step, as when thirds are rounded to two decimals
-_MOST_STEPS, _MOST_ROWS, _USUAL_ROWS = 10_000, 1000, 200
+_MOST_STEPS, _MOST_ROWS, _USUAL_ROWS = 10_000, 3000, 200
 
 
 class SampleOptions(TypedDict, total=False):
@@ -93,19 +93,22 @@ class NormSample:
         return float(self.raw.min()), float(self.raw.max())
 
     @cached_property
+    def tidy_raw(self) -> Floats:
+        """A few fractions among whole scores do not make the steps finer."""
+        whole = np.round(self.raw)
+        return whole if np.mean(whole == self.raw) >= _NEARLY_ALL and np.ptp(whole) else self.raw
+
+    @cached_property
     def table_rows(self) -> TableRows:
         """Every possible score in the observed range, or round ones if there are too many."""
-        (low, high), step = self.raw_range, step_between(np.unique(self.raw))
-        if high - low <= _MOST_ROWS * step:
-            return TableRows(low, high, step)
-        step = round_step((high - low) / _USUAL_ROWS)
-        return TableRows(step * math.floor(low / step), step * math.ceil(high / step), step)
-
-    def is_far(self, raw: Floats) -> Bools:
-        """Like a code for missing: beyond the sample by twice its range, or well below zero."""
-        low, high = self.raw_range
-        reach = max(2 * (high - low), 5.0)
-        return (raw > high + reach) | (raw < (low - reach if low < 0 else max(low - reach, -5.0)))
+        values = np.unique(self.tidy_raw)
+        (low, high), step = values[[0, -1]].tolist(), step_between(values)
+        if high - low > _MOST_ROWS * step:
+            narrowest = np.diff(np.quantile(self.raw, [0.02, 0.16, 0.5, 0.84, 0.98])).min()
+            wanted = min((high - low) / _USUAL_ROWS, narrowest / 25)
+            step = round_step(max(wanted, (high - low) / _MOST_ROWS, step))
+            low, high = step * math.floor(low / step), step * math.ceil(high / step)
+        return TableRows(low, high, step)
 
     def of_cases(self, cases: Ints) -> Self:
         columns = {name: getattr(self, name) for name in ("raw", "group", "age", "weights", "rows")}
@@ -133,6 +136,8 @@ def complete_cases(given: dict[str, Any], weights: Any) -> tuple[dict[str, Float
         if values is not None
     }
     for name, column in columns.items():
+        if np.isnan(column).all():
+            raise DataError(f"{name} holds no numbers.")
         if np.isinf(column).any():
             row = persons[np.isinf(column).argmax()]
             raise DataError(f"{name} is infinite in row {row}. Correct it, or set it to NaN.")
@@ -146,50 +151,29 @@ def check_groups(group: Floats) -> None:
     labels, sizes = np.unique(group, return_counts=True)
     if sizes.min() < FEWEST_IN_GROUP:
         raise DataError(
-            f"Group {labels[sizes.argmin()]:g} has {sizes.min()} cases, too few to rank; each "
-            f"needs {FEWEST_IN_GROUP}, in practice 100. Merge groups. Exact ages belong in age=."
+            f"Group {labels[sizes.argmin()]:g} has {sizes.min()}, too few to rank; each needs "
+            f"{FEWEST_IN_GROUP} cases, in practice 100. Merge groups. Exact ages belong in age=."
         )
 
 
-def _beyond_gap(values: Floats, counts: Ints) -> Bools:
-    """The few highest values, if a gap wider than the span of all others parts them from those.
-
-    A long tail has such gaps too. There a value must also be tied, or look like a code.
-    """
-    cumulative, gaps = np.cumsum(counts), np.diff(values)
-    median, high = np.searchsorted(cumulative, np.array([0.5, 0.95]) * cumulative[-1])
-    wide = np.flatnonzero(gaps[high:] > np.maximum(values[high:-1] - values[0], 2))
-    if not wide.size:
-        return np.zeros(values.size, bool)
-    last = high + wide[0]
-    is_beyond: Bools = values > values[last]
-    if last - median > 2 * _TAIL_VALUES:
-        logs = np.log(values[last - _TAIL_VALUES :] - values[median])
-        pace = np.mean(logs[1 : _TAIL_VALUES + 1] - logs[0])  # Hill's estimate
-        in_tail = logs[_TAIL_VALUES + 1 :] - logs[_TAIL_VALUES] < -math.log(_TAIL_CHANCE) * pace
-        is_code = [bool(_CODE.fullmatch(f"{value:g}")) for value in values[is_beyond]]
-        is_beyond[last + 1 :] = ~in_tail | is_code | (counts[last + 1 :] > 1)
-    return is_beyond
-
-
-def _strays(column: Floats) -> Floats:
-    """Values far from all others, or negative among counts."""
-    values, counts = np.unique(column, return_counts=True)
-    is_stray = _beyond_gap(values, counts)
-    rest = np.flatnonzero(~is_stray)[::-1]
-    is_stray[rest] = _beyond_gap(-values[rest], counts[rest])
-    if (values == np.round(values)).all() and values[0] < 0 <= values[-1]:
-        is_stray |= (values < 0) & (values[values < 0].max() < -2) & (np.mean(column < 0) < 0.25)
-    return np.asarray(values[is_stray])
-
-
-def _refuse_strays(strays: Floats, what: str, real: tuple[float, ...]) -> None:
-    if undeclared := sorted(set(strays.tolist()).difference(real)):
-        shown = ", ".join(repr(value).removesuffix(".0") for value in undeclared[:8])
+def _check_strays(column: Floats, what: str, real: tuple[float, ...]) -> list[str]:
+    """A few distinct ones are an error. More may be a part of the sample, and get a note."""
+    strays = sorted(set(strays_in(column).tolist()).difference(real))
+    shown = ", ".join(repr(value).removesuffix(".0") for value in strays[:_MOST_LISTED])
+    if len(strays) > _MOST_LISTED:
+        return [f"The {what} {shown} and more lie far from the rest. Check that they are true."]
+    if strays:
         raise DataError(
             f"The {what} {shown} lie far from the rest, like codes for missing. Set them to "
             f"NaN, or declare them with real=[{shown}]; on the command line, --missing or --real."
         )
+    return []
+
+
+def effective_size(weights: Floats) -> float:
+    """Kish's."""
+    shares = weights / weights.sum()
+    return float(1 / (shares @ shares))
 
 
 def norm_sample(
@@ -208,10 +192,18 @@ def norm_sample(
         raise DataError(f"{rows.size} complete cases are too few for norms. Aim for hundreds.")
     if np.ptp(kept["raw"]) == 0:
         raise DataError(f"Every raw score is {kept['raw'][0]:g}, so there is nothing to norm.")
-    _refuse_strays(_strays(kept["raw"]), "raw scores", declared(real, "real"))
-    # Many ages beyond a gap are a part of the sample.
-    if "age" in kept and (strays := _strays(kept["age"])).size <= _MOST_CODES:
-        _refuse_strays(strays, "ages", declared(real, "real"))
+    for name, what in (("raw", "raw scores"), ("group", "groups"), ("age", "ages")):
+        if name in kept:
+            notes += _check_strays(kept[name], what, declared(real, "real"))
+    if (
+        weights is not None
+        and (size := effective_size(kept["weights"])) < _LEAST_EFFECTIVE * rows.size
+    ):
+        heaviest = persons[rows[kept["weights"].argmax()]]
+        notes.append(
+            f"The weights are so uneven that {rows.size:,} cases count like {size:,.0f}. The "
+            f"largest is in row {heaviest}."
+        )
     for note in notes:
         warn(note, DataWarning)
     return NormSample(

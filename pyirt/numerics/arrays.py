@@ -11,6 +11,7 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 COMPLEX_STEP = 1e-30  # Im f(x + i·step) / step is a derivative, exact to rounding
+ROUNDING = 1e-9  # of a step: what keeps a value on its side of an edge that it should equal
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 _CACHE_LINE = 64

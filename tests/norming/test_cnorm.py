@@ -46,6 +46,7 @@ def test_ranks_are_mid_ranks_within_groups(method, constant):
     close(pyirt.cnorm(RAW, GROUP, method=method, scale="IQ").sample_norms, expected, atol=1e-10)
 
 
+@pytest.mark.filterwarnings("ignore:The raw score -")
 @given(norm_studies())
 def test_a_better_raw_score_never_gets_a_lower_norm(study):
     norms = fit(study)

@@ -74,6 +74,7 @@ def test_it_is_more_accurate_than_cnorms_methods(population):
     assert ours < 1.05 * np.nanmin(others)
 
 
+@pytest.mark.filterwarnings("ignore:The raw score -")
 @given(st.sampled_from(list(SCORES)), st.integers(30, 900), st.integers(0, 999), st.booleans())
 def test_a_better_raw_score_never_gets_a_lower_norm(kind, n, seed, descend):
     raw, age = drawn(kind, n, seed)
@@ -169,3 +170,35 @@ def test_a_long_tail_is_not_taken_for_codes_but_a_code_in_it_is():
     assert pyirt.fit_norms(np.append(raw, 3 * top), np.append(age, 9)).raw_range[1] >= 3 * top
     with pytest.raises(DataError, match="9999 lie far"):
         pyirt.fit_norms(np.append(raw, 9999), np.append(age, 9))
+
+
+@pytest.mark.parametrize(("code", "count"), [(999, 300), (-99, 500), (-1, 50), (99, 3)])
+def test_common_codes_are_refused_too(code, count):
+    raw, age = drawn("Likert from 10")
+    raw = (raw - 10) * 2
+    raw[:count] = code
+    with pytest.raises(DataError, match=f"scores {code} lie far"):
+        pyirt.fit_norms(raw, age)
+
+
+def test_one_fraction_among_whole_scores_changes_little():
+    raw, age = drawn()
+    clean, slipped = (pyirt.fit_norms([*raw, last], [*age, 9]) for last in (20, 20.3))
+    close(slipped.raw_table(11), clean.raw_table(11))
+
+
+def test_one_huge_weight_is_named():
+    with pytest.warns(DataWarning, match="count like 6. The largest is in row 0"):
+        pyirt.fit_norms(*drawn(), weights=np.r_[999, np.ones(1499)])
+
+
+def test_fast_growth_in_a_corner_of_the_ages_is_not_taken_for_spread():
+    def lifespan(random, age):
+        return random.normal(80 - 60 * np.exp(-(age - 3) / 4) - 0.004 * (age - 20) ** 2, 5).round()
+
+    random = np.random.default_rng(0)
+    age = random.uniform(4, 90, 6000)
+    norms = pyirt.fit_norms(lifespan(random, age), age)
+    assert error(norms, lifespan, [4.5, 5, 6, 8]) < 1.3
+    widths = norms.tables().long.eval("age_to - age_from")
+    assert widths.iloc[0] < 0.1 < 4 < widths.max()

@@ -178,18 +178,18 @@ def test_cnorm_is_wild_between_two_groups(live_cnorm):
 
 
 def test_cnorm_takes_one_term_where_none_is_good_enough(live_cnorm):
-    z = stats.norm.ppf(np.linspace(0.002, 0.998, 300))
-    fits = [b.cnorm(np.exp(1.2 * z), k=4) for b in (pyirt, r_bridge)]
+    raw = np.repeat(np.arange(21), 20)
+    fits = [b.cnorm(raw, k=2) for b in (pyirt, r_bridge)]
     assert_cites(validation.compare(*fits), Known.CNORM_ONE_TERM)
-    ours, theirs = (np.abs(n.predict_norm(np.exp(1.2 * z)) - 50 - 10 * z).mean() for n in fits)
+    ours, theirs = (np.abs(n.predict_norm(raw) - n.sample_norms).mean() for n in fits)
     assert ours < theirs
 
 
 def test_cnorm_gives_a_very_high_score_the_mean_norm(live_cnorm):
-    study = NormRecipe(5, 120, 30).study()
-    ours, theirs = (b.cnorm_shash(study.raw, age=study.group) for b in (pyirt, r_bridge))
-    assert ours.predict_norm([35, 70], 2).tolist() == [80, 80]
-    assert theirs.predict_norm([35, 70], 2).tolist() == [80, 50]
+    elfe = r_bridge.dataset("cNORM", "elfe")
+    ours, theirs = (b.cnorm_shash(elfe.raw, age=elfe.group) for b in (pyirt, r_bridge))
+    assert set(ours.predict_norm(np.arange(35, 60), 3)) == {80}
+    assert 50 in theirs.predict_norm(np.arange(35, 60), 3)
 
 
 def test_cnorm_clips_the_tail_weight(live_cnorm):

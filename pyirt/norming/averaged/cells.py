@@ -4,13 +4,16 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from scipy.special import ndtri
 
-from pyirt.norming.sample import NormSample, step_between
+from pyirt.norming.sample import NormSample, effective_size, step_between
 from pyirt.numerics.arrays import Floats, Ints
 
 _CLASSES, _AGE_BINS = (56, 256), (32, 512)  # fewest and most
-_CLASSES_PER_STEEPNESS, _BINS_PER_STEEPNESS = 10, 20
+_CLASSES_PER_SD = 3  # of growth
+_WIDEST_BIN = 0.2  # in SDs of growth, which would otherwise pass for spread
+_PILOT_DEGREE, _PILOT_WARP = 10, 10.0
 
 
 class Scores(NamedTuple):
@@ -49,33 +52,46 @@ def _cuts(scores: Scores, n_classes: int) -> Floats:
     return np.asarray(values[0] + step * np.r_[-0.5, places[after] + 0.5, places[-1] + 0.5])
 
 
-def _age_bins(ages: Floats, n_bins: int) -> Ints:
-    """A compromise between equal widths and equal shares."""
+def _growth(scores: Floats, ages: Floats, place: Ints, regions: Ints) -> Floats:
+    """The SDs by which a rough centre moves up to each distinct age from the one before."""
+    sizes = np.bincount(place)
+    warped = np.log1p(_PILOT_WARP * (ages - ages[0]) / np.ptp(ages)) / math.log1p(_PILOT_WARP)
+    basis = chebvander(2 * warped - 1, min(_PILOT_DEGREE, 1 + place.size // 40))
+    centres = (
+        basis @ np.linalg.lstsq((basis.T * sizes) @ basis, np.bincount(place, scores) @ basis)[0]
+    )
+    squares = np.bincount(place, (scores - centres[place]) ** 2)
+    # One case of the average spread keeps that of a region at a floor above 0.
+    variances = (np.bincount(regions, squares) + squares.sum() / place.size) / np.bincount(
+        regions, sizes
+    ).clip(1)
+    return np.asarray(
+        np.abs(np.diff(centres, prepend=centres[0])) / np.sqrt(variances[regions] + 1e-12)
+    )
+
+
+def _age_bins(ages: Floats, scores: Floats) -> tuple[Ints, float]:
+    """Between equal widths and equal shares, narrower where scores grow fast; and the growth."""
     distinct, place, counts = np.unique(ages, return_inverse=True, return_counts=True)
-    if distinct.size <= n_bins:
-        return place
+    if distinct.size == 1:
+        return place, 0.0
     shares = (np.cumsum(counts) - counts / 2) / ages.size
-    spread = (shares + (distinct - distinct[0]) / np.ptp(distinct)) / 2
-    return np.unique((spread * n_bins).astype(np.int64), return_inverse=True)[1][place]
-
-
-def _steepness(ranks: Floats, ages: Floats) -> float:
-    """The spread of all scores over that at one age. Steep growth needs a finer table."""
-    bins = _age_bins(ages, min(_AGE_BINS[1], ages.size // 5))
-    sizes = np.bincount(bins)
-    within = ranks - (np.bincount(bins, ranks) / sizes)[bins]
-    return float(ranks.std() / (math.sqrt(within @ within / (ages.size - sizes.size)) + 1e-3))
+    n_bins = max(_AGE_BINS[0], 0.7 * min(math.sqrt(ages.size), 200))
+    usual = n_bins * (shares + (distinct - distinct[0]) / np.ptp(distinct)) / 2
+    growth = _growth(scores, distinct, place, usual.astype(np.int64))
+    if distinct.size > n_bins:
+        position = np.cumsum(np.maximum(np.diff(usual, prepend=usual[0]), growth / _WIDEST_BIN))
+        position *= min(1, _AGE_BINS[1] / position[-1])
+        place = np.unique((position + 0.5).astype(np.int64), return_inverse=True)[1][place]
+    return place, float(growth.sum())
 
 
 def tabulate(sample: NormSample) -> Cells:
-    weights = sample.case_weights / sample.case_weights.max()
-    weights *= weights.sum() / (weights @ weights)  # Kish's effective sample size
-    values, place = np.unique(sample.raw, return_inverse=True)
+    weights = sample.case_weights / sample.case_weights.sum() * effective_size(sample.case_weights)
+    values, place, ties = np.unique(sample.tidy_raw, return_inverse=True, return_counts=True)
     scores = Scores(values, np.bincount(place, weights).astype(float), step_between(values))
-    steepness = _steepness(scores.cumulative[place], sample.ages)
-    cuts = _cuts(scores, int(np.clip(_CLASSES_PER_STEEPNESS * steepness, *_CLASSES)))
-    n_bins = max(0.7 * min(math.sqrt(place.size), 200), _BINS_PER_STEEPNESS * steepness)
-    bins = _age_bins(sample.ages, int(np.clip(n_bins, *_AGE_BINS)))
+    bins, growth = _age_bins(sample.ages, ndtri((np.cumsum(ties) - ties / 2) / place.size)[place])
+    cuts = _cuts(scores, int(np.clip(_CLASSES_PER_SD * growth, *_CLASSES)))
     shape = int(bins.max()) + 1, cuts.size + 1
     cell = bins * shape[1] + np.searchsorted(cuts, values)[place]
     counts = np.bincount(cell, weights, math.prod(shape)).astype(float).reshape(shape)

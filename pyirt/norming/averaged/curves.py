@@ -11,8 +11,9 @@ from pyirt.norming.averaged.priors import PriorSet, decaying, prior_set
 from pyirt.numerics.arrays import Floats
 
 CENTRE, SPREAD, SKEW, TAILS = range(4)
-SIZES = 16, 9, 4, 3  # coefficients of each curve
+SIZES = 20, 9, 4, 3  # coefficients of each curve
 _BASIS_WARP = 3.0
+_RARE = 0.02
 _LEVEL_SD = 3.0
 _SHARPNESS = 6.0  # of the bend that keeps the spread above 0
 
@@ -49,11 +50,13 @@ def _priors(
 
     return prior_set(
         (
-            (weight * other, factor(warp, sds))
+            # A strong warp with many bends can follow the few youngest cases, so it is rare.
+            (
+                weight * other * (_RARE if warp > _BASIS_WARP and sds[1] > sds[0] / 2 else 1),
+                factor(warp, sds),
+            )
             for weight, sds in decaying(size - 1, heights, decays)
             for warp, other in warps.items()
-            # A strong warp with many bends would follow the few youngest cases.
-            if warp <= _BASIS_WARP or sds[1] < sds[0] / 2
         ),
         factor(0.0, sorted(heights)[-2] * 0.5 ** np.arange(size - 1)),
     )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyirt import BACKEND
+from pyirt.data.responses import declared
 from pyirt.errors import DataWarning, ModelError, warn
 from pyirt.norming.averaged.candidates import Weighed, weighed_candidates
 from pyirt.norming.averaged.cells import tabulate
@@ -113,7 +114,8 @@ def fit_norms(
     scale, descend, real
         As for `cnorm`.
     """
-    sample = norm_sample(raw, None, age, weights, scale, descend, real)
+    ends = [end for end in (min_score, max_score) if isinstance(end, int | float | np.number)]
+    sample = norm_sample(raw, None, age, weights, scale, descend, [*declared(real, "real"), *ends])
     possible = _possible(sample, min_score, max_score)
     weighed = _weighed(possible, sample)
     model = _model(possible, sample, weighed)

@@ -137,14 +137,16 @@ class Selection:
 
     def _notes(self, subset: Subset, cnorms: Subset) -> list[str]:
         problem, notes = self._problem, []
-        if subset != cnorms:
+        wanted = problem.r2 or _USUAL_R2
+        reached, by_cnorm = map(self._design.adjusted_r2, (subset, cnorms))
+        has_one_term = self._is_by_r2 and by_cnorm <= wanted and not problem.r2
+        if subset != cnorms and not has_one_term:
             notes.append(
                 f"cNORM's model, with {len(cnorms)} terms, is not monotone at some ages, so the "
                 "next that is was chosen. compat=True gives cNORM's."
             )
-        reached, wanted = self._design.adjusted_r2(subset), problem.r2 or _USUAL_R2
         if self._is_by_r2 and reached <= wanted:
-            other = "" if problem.r2 or problem.compat else " cNORM then takes a single term."
+            other = " cNORM then takes a single term." if has_one_term else ""
             notes.append(f"No monotone model reaches an adjusted R² of {wanted:g}.{other}")
         if self._is_poor(subset, list(range(self._n))):
             notes.append(
