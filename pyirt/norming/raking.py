@@ -70,9 +70,13 @@ def compute_weights(data: Any, population_margins: Any, standardized: bool = Tru
     share. The smallest weight is 1; if not `standardized`, the mean is.
     """
     margins = margins_of(data, population_margins)
-    cells, cell_of, sizes = np.unique(
-        [margin.level_of for margin in margins], axis=1, return_inverse=True, return_counts=True
-    )
+    cell_of = np.zeros(margins[0].level_of.size, np.int64)
+    for margin in margins:
+        cell_of = pd.factorize(cell_of * margin.shares.size + margin.level_of)[0]
+    sizes = np.bincount(cell_of)
+    member = np.empty(sizes.size, np.int64)
+    member[cell_of] = np.arange(cell_of.size)
+    cells = [margin.level_of[member] for margin in margins]
     masses = sizes / sizes.sum()
     for _ in range(_MOST_SWEEPS):
         worst = 0.0
@@ -86,7 +90,7 @@ def compute_weights(data: Any, population_margins: Any, standardized: bool = Tru
             "No weights meet all the margins, because some combinations of levels have nobody in "
             "the sample. Merge levels, or rake on fewer variables."
         )
-    weights = (masses / sizes)[cell_of.ravel()]
+    weights = (masses / sizes)[cell_of]
     if (ratio := weights.max() / weights.min()) > _UNEVEN_FROM:
         warn(
             f"One weight is {ratio:.0f} times another, so a few cases carry the norms.", DataWarning

@@ -178,7 +178,8 @@ def test_cnorm_is_wild_between_two_groups(live_cnorm):
 
 
 def test_cnorm_takes_one_term_where_none_is_good_enough(live_cnorm):
-    raw = np.repeat(np.arange(21), 20)
+    raw = np.repeat(np.arange(21), np.arange(41, 20, -1))
+    raw = raw + raw**2 // 40
     fits = [b.cnorm(raw, k=2) for b in (pyirt, r_bridge)]
     assert_cites(validation.compare(*fits), Known.CNORM_ONE_TERM)
     ours, theirs = (np.abs(n.predict_norm(raw) - n.sample_norms).mean() for n in fits)
