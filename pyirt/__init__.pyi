@@ -44,6 +44,23 @@ from .norming.result import Norms as Norms
 from .norming.taylor.crossvalidation import cnorm_cv as cnorm_cv
 from .norming.taylor.fit import cnorm as cnorm
 from .numerics.jobs import workers as workers
+from .survey.centring import center_within as center_within
+from .survey.centring import cluster_means as cluster_means
+from .survey.equality import fixed_effects_test as fixed_effects_test
+from .survey.equality import random_cov_test as random_cov_test
+from .survey.imputation import Imputations as Imputations
+from .survey.imputation import impute as impute
+from .survey.mixed.fit import mixed_model as mixed_model
+from .survey.mixed.result import MixedFit as MixedFit
+from .survey.pooling import pool as pool
+from .survey.replicates import jackknife_weights as jackknife_weights
+from .survey.replicates import replicate_errors as replicate_errors
+from .survey.scalings import Scalings as Scalings
+from .survey.scalings import compare_scalings as compare_scalings
+from .survey.sensitivity import scaling_sensitivity as scaling_sensitivity
+from .survey.sensitivity_result import Sensitivity as Sensitivity
+from .survey.variances import variance_ratios as variance_ratios
+from .survey.variances import variance_test as variance_test
 
 __version__: str
 BACKEND: str

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from pyirt.norming.taylor.problem import TaylorOptions
     from pyirt.norming.taylor.result import TaylorNorms
     from pyirt.numerics.arrays import Floats
+    from pyirt.survey.mixed.problem import MixedOptions
+    from pyirt.survey.mixed.result import MixedFit
+    from pyirt.survey.scalings import ScalingOptions, Scalings
 
 
 class Backend(Protocol):
@@ -133,3 +136,15 @@ class Backend(Protocol):
     def compute_weights(
         self, data: Any, population_margins: Any, standardized: bool = True
     ) -> "Floats": ...
+
+    def mixed_model(
+        self, formula: str, data: Any, **options: "Unpack[MixedOptions]"
+    ) -> "MixedFit": ...
+
+    def compare_scalings(
+        self,
+        data: Any,
+        group: Any = None,
+        survey_weights: Any = None,
+        **options: "Unpack[ScalingOptions]",
+    ) -> "Scalings": ...

@@ -53,6 +53,11 @@ def check_count(name: str, value: object, least: int, most: int) -> None:
         raise ModelError(f"{name}={value!r} must be a whole number from {least} to {most:,}.")
 
 
+def check_level(level: object) -> None:
+    if not (isinstance(level, float) and 0 < level < 1):
+        raise ModelError(f"level={level!r} must lie between 0 and 1, such as 0.95.")
+
+
 def check_tolerance(tol: object) -> None:
     if tol is not None and not (isinstance(tol, int | float) and 0 < tol < 1):
         raise ModelError(f"tol={tol!r} must be a number between 0 and 1, such as 1e-8.")

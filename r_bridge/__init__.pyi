@@ -12,12 +12,14 @@ from .adapters.mirt import mirt as mirt
 from .adapters.mirt import multiple_group as multiple_group
 from .adapters.mirt_diagnostics import itemstats as itemstats
 from .adapters.mirt_diagnostics import key2binary as key2binary
+from .adapters.mixed import mixed_model as mixed_model
 from .adapters.psychotools import anchor as anchor
 from .adapters.psychotools import anchortest as anchortest
 from .adapters.psychotools import andersen_test as andersen_test
 from .adapters.psychotools import pcmodel as pcmodel
 from .adapters.psychotools import raschmodel as raschmodel
 from .adapters.psychotools import rsmodel as rsmodel
+from .adapters.scalings import compare_scalings as compare_scalings
 from .datasets import dataset as dataset
 from .errors import RCrashError as RCrashError
 from .errors import RError as RError

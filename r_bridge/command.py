@@ -1,7 +1,7 @@
 """Install a private R, or show which R the bridge can use.
 
 examples:
-  pyirt r install                 R with mirt, psychotools and cNORM
+  pyirt r install                 R with mirt, psychotools, cNORM, lme4 and WeMix
   pyirt r install --mirt 1.46.1   a second environment, named mirt-1.46.1
   pyirt r status
 """

@@ -12,7 +12,7 @@ import platformdirs
 
 from r_bridge.errors import RUnavailableError
 
-PACKAGES = ("mirt", "psychotools", "cNORM")
+PACKAGES = ("mirt", "psychotools", "cNORM", "lme4", "WeMix")
 DEFAULT, SYSTEM = "default", "system"
 COMPLETE = ".pyirt-complete"  # written last, so that a half-made environment is never used
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")

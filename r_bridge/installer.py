@@ -1,6 +1,8 @@
 """Make a private R with rpy2 and the packages, without root and without conda."""
 
 import asyncio
+import contextlib
+import itertools
 import re
 import sys
 from collections.abc import Callable
@@ -19,20 +21,24 @@ _CHANNEL = "conda-forge"
 _SUPPORTED_MIRT = ">=1.41,<=1.46.1"
 # leaps and ggplot2 are what cNORM needs; from CRAN they would have to be compiled.
 _ESSENTIALS = ("python >=3.11", "numpy", "rpy2 >=3.5,<3.7", "r-leaps >=3.1", "r-ggplot2 >=3.5")
-_PSYCHOTOOLS = ("r-psychotools >=0.7_4", "r-multcomp")  # anchortest needs the second
+# Not all of these are built for every version of R. psychotools' anchortest needs multcomp.
+_WHERE_BUILT = (("r-psychotools >=0.7_4", "r-multcomp"), ("r-lme4",), ("r-wemix >=4",))
 
 
 async def _solve(specs: list[str]) -> Any:
     machine = rattler.VirtualPackage.detect()
-    try:
-        return await rattler.solve([_CHANNEL], [*specs, *_PSYCHOTOOLS], virtual_packages=machine)
-    except SolverError:  # psychotools is not built for every version of R
-        return await rattler.solve([_CHANNEL], specs, virtual_packages=machine)
+    for size in range(len(_WHERE_BUILT), 0, -1):
+        for extras in itertools.combinations(_WHERE_BUILT, size):
+            with contextlib.suppress(SolverError):
+                wanted = [*specs, *itertools.chain(*extras)]
+                return await rattler.solve([_CHANNEL], wanted, virtual_packages=machine)
+    return await rattler.solve([_CHANNEL], specs, virtual_packages=machine)
 
 
-async def _create(environment: Environment, mirt: str | None) -> None:
+async def _create(environment: Environment, mirt: str | None, r: str | None) -> None:
     assert environment.prefix
-    records = await _solve([*_ESSENTIALS, f"r-mirt {f'=={mirt}' if mirt else _SUPPORTED_MIRT}"])
+    specs = [*_ESSENTIALS, f"r-mirt {f'=={mirt}' if mirt else _SUPPORTED_MIRT}"]
+    records = await _solve([*specs, f"r-base =={r}"] if r else specs)
     (environment.prefix / COMPLETE).unlink(missing_ok=True)
     await rattler.install(records, environment.prefix, show_progress=sys.stderr.isatty())
 
@@ -56,11 +62,16 @@ def install(
         raise RUnavailableError(f"{error}. Choose another folder with PYIRT_R_DIR.") from None
     session, marker = session_of(environment), environment.prefix / COMPLETE
     with FileLock(f"{environment.prefix}.lock"):
-        if not marker.exists() or mirt not in (None, session.versions.get("mirt")):
+        has = session.versions if marker.exists() else {}
+        stays = bool(has) and mirt in (None, has.get("mirt"))
+        if not stays or "lme4" not in has:
             report(f"Installing R and mirt from {_CHANNEL} into {environment.prefix}")
             session.close()
             try:
-                asyncio.run(_create(environment, mirt))
+                # What came from CRAN was built for this R.
+                asyncio.run(
+                    _create(environment, *((has.get("mirt"), has["R"]) if stays else (mirt, None)))
+                )
             except Exception as error:  # rattler's errors share no base class
                 raise RUnavailableError(
                     f"The installation from {_CHANNEL} failed: {error}"

@@ -93,7 +93,7 @@ class Session:
 
     @property
     def versions(self) -> dict[str, str]:
-        """Of R, rpy2 and those of the three packages that are installed."""
+        """Of R, rpy2 and those of the packages that are installed."""
         if self._versions is None:
             found = self.call("session_versions", {"packages": list(PACKAGES)}, _START_SECONDS)
             self._versions = {name: version for name, (version,) in found.items()}

@@ -3,8 +3,10 @@ from .exploration import explore as explore
 from .report import Report as Report
 from .report import Verdict as Verdict
 from .studies import MirtStudy as MirtStudy
+from .studies import MixedStudy as MixedStudy
 from .studies import NormStudy as NormStudy
 from .studies import RakingStudy as RakingStudy
 from .studies import RaschStudy as RaschStudy
+from .studies import ScalingStudy as ScalingStudy
 from .suite import check as check
 from .suite import run_suite as run_suite

@@ -20,6 +20,7 @@ from pyirt.cli.options import (
     add_file_options,
     add_worker_options,
     as_csv,
+    executor_of,
     read_item_file,
     read_norm_file,
 )
@@ -142,12 +143,10 @@ def run(arguments: argparse.Namespace) -> int:
     is_shared = arguments.workers is not None or arguments.cluster
     if (is_shared or arguments.journal) and arguments.examples is None:
         raise ModelError("--workers, --cluster and --journal are for --examples.")
-    workers = (
-        pyirt.workers(arguments.workers, arguments.cluster)
-        if is_shared
-        else contextlib.nullcontext()
-    )
-    with r_bridge.using(arguments.env, timeout=arguments.timeout), workers as executor:
+    with (
+        r_bridge.using(arguments.env, timeout=arguments.timeout),
+        executor_of(arguments) as executor,
+    ):
         if arguments.record:
             report = sum(map(record, packages), Report(()))
         elif arguments.file or arguments.examples is not None:

@@ -11,7 +11,7 @@ from pyirt.norming.conventional import ConventionalNorms
 from pyirt.norming.parametric.result import ParametricNorms
 from pyirt.norming.taylor.result import TaylorNorms
 from r_bridge.routing import Package
-from validation.checks import rasch
+from validation.checks import mixed, rasch
 from validation.checks.mirt.fits import observe
 from validation.checks.mirt.layers import MirtCheck
 from validation.checks.norms import parametric, taylor
@@ -21,7 +21,7 @@ from validation.report import Report
 from validation.studies import MirtStudy, NormStudy
 from validation.tolerances import Tolerance
 
-Result = pyirt.MirtFit | pyirt.RaschFit | pyirt.AndersenTest | pyirt.Norms
+Result = pyirt.MirtFit | pyirt.RaschFit | pyirt.AndersenTest | pyirt.Norms | pyirt.MixedFit
 _CASE = "given results"
 
 
@@ -87,6 +87,23 @@ def _compare(ours: Result, theirs: Any, judge: Judge) -> None:
         _compare_mirt(ours, theirs, judge)
     elif isinstance(ours, pyirt.Norms):
         _compare_norms(ours, theirs, judge)
+    elif isinstance(ours, pyirt.MixedFit):
+        first, second = (
+            (
+                p.outcome,
+                p.fixed.values,
+                p.random.values,
+                p.blocks,
+                p.cluster_of,
+                p.weights,
+                p.cluster_weights,
+                p.reml,
+                p.is_survey,
+            )
+            for p in (ours.problem, theirs.problem)
+        )
+        _require(all(map(np.array_equal, first, second)), "data, weights or models")
+        mixed.MixedCheck(ours.problem, judge).compare_defaults(*map(mixed.observe, (ours, theirs)))
     elif isinstance(ours, pyirt.RaschFit):
         _require_same_sample(ours.problem.sample, theirs.problem.sample)
         judge.compare_all(rasch.observe_fit(ours), rasch.observe_fit(theirs), rasch.FIT_DEFAULTS)

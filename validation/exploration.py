@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
 _LAYER_ONE_PER_FULL = 2  # layer 1 alone is cheap, so it gets this many more examples
-_OTHER_NORMS_PER_FULL = 0.25
+_OTHER_NORMS_PER_FULL, _SCALINGS_PER_FULL = 0.25, 0.1
 _BATCH = 50
 MOST_EXAMPLES = 1_000_000
 
@@ -88,7 +88,12 @@ def _strategies(
     if package == "mirt":
         types = tuple(itemtypes) or strategies.ITEMTYPES
         for_mirt = partial(strategies.mirt_studies, itemtypes=types, one_group=one_group)
-        return [(for_mirt(True), 1), (for_mirt(False), _LAYER_ONE_PER_FULL)]
+        scalings = (
+            [] if itemtypes or one_group else [(strategies.scaling_studies(), _SCALINGS_PER_FULL)]
+        )
+        return [(for_mirt(True), 1), (for_mirt(False), _LAYER_ONE_PER_FULL), *scalings]
+    if package in ("lme4", "WeMix"):
+        return [(strategies.mixed_studies(package == "WeMix"), 1)]
     if package == "psychotools":
         return [(strategies.rasch_studies(), 1)]
     others: list[SearchStrategy[Study]] = [

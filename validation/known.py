@@ -144,6 +144,10 @@ class Known(Enum):
         "cNORM 3.6.0",
         "its search on numerical gradients stops below the likelihood that pyirt reaches",
     )
+    MIXED_STOPS_SHORT = (
+        "lme4 and WeMix",
+        "their search without derivatives stops below the peak, mostly near a boundary",
+    )
 
     def __init__(self, versions: str, cause: str) -> None:
         self.versions, self.cause = versions, cause

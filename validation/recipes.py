@@ -27,7 +27,7 @@ EXTRAS = ("regression", "histogram", "design", "fixed items", "lnorm", "expbeta"
 _MIXED = ("2PL", "graded", "gpcm", "nominal", "graded")
 
 
-def _describe(recipe: Any) -> str:
+def describe(recipe: Any) -> str:
     """The call that makes this recipe, without the arguments left at their defaults."""
     values = {field.name: (getattr(recipe, field.name), field.default) for field in fields(recipe)}
     given = (f"{name}={value!r}" for name, (value, default) in values.items() if value != default)
@@ -191,14 +191,14 @@ class ItemRecipe:
             options["pars"] = _fixed_items(data, options)
         arguments = f"{itemtype!r}, {fitted}" + (f", {invariance!r}" if invariance else "")
         arguments += f", extra={extra!r}" if extra else ""
-        return MirtStudy(f"{_describe(self)}.for_mirt({arguments})", data, options)
+        return MirtStudy(f"{describe(self)}.for_mirt({arguments})", data, options)
 
     def for_rasch(self, split: str | int, model: str = "Rasch") -> RaschStudy:
         """`split` is a rule of `andersen_test`, or a number of random groups."""
         data, weights, random = self._draw()
         groups = split if isinstance(split, str) else random.randint(0, split, self.persons)
         arguments = repr(split) + (f", {model!r}" if model != "Rasch" else "")
-        return RaschStudy(f"{_describe(self)}.for_rasch({arguments})", data, weights, groups, model)
+        return RaschStudy(f"{describe(self)}.for_rasch({arguments})", data, weights, groups, model)
 
 
 _RULES: dict[str, dict[str, Any]] = {
@@ -255,7 +255,7 @@ class NormRecipe:
         chances = expit(theta[:, None] - np.linspace(-2.5, 2.5, self.items))
         solved = (random.random_sample(chances.shape) < chances).sum(axis=1)
         raw = self.items - solved if self.descend else solved
-        name = f"{_describe(self)}.study({'' if method == 'cnorm' else repr(method)})"
+        name = f"{describe(self)}.study({'' if method == 'cnorm' else repr(method)})"
         options: dict[str, Any] = {
             "scale": self.scale,
             "weights": _weights(self.weights, n, random),
@@ -304,4 +304,4 @@ class RakingRecipe:
             margins += [
                 (f"variable {number}", f"level {n}", s) for n, s in enumerate(shares / shares.sum())
             ]
-        return RakingStudy(f"{_describe(self)}.study()", data, margins)
+        return RakingStudy(f"{describe(self)}.study()", data, margins)

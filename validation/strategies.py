@@ -7,7 +7,15 @@ from hypothesis import strategies as st
 from pyirt.cml.problem import MODELS
 from pyirt.items import ITEM_TYPES
 from validation.recipes import INVARIANCE, ItemRecipe, NormRecipe, RakingRecipe
-from validation.studies import MirtStudy, NormStudy, RakingStudy, RaschStudy
+from validation.studies import (
+    MirtStudy,
+    MixedStudy,
+    NormStudy,
+    RakingStudy,
+    RaschStudy,
+    ScalingStudy,
+)
+from validation.survey_recipes import FORMULAS, WEIGHTS, CountryRecipe, SchoolRecipe
 
 ITEMTYPES = (*ITEM_TYPES, "mixed")
 # Hypothesis mixes in numbers of 100 and more from whatever modules are loaded. Drawing only smaller
@@ -137,3 +145,35 @@ def raking_studies() -> st.SearchStrategy[RakingStudy]:
     levels = st.lists(st.integers(2, 5), min_size=1, max_size=4).map(tuple)
     recipes = st.builds(RakingRecipe, st.integers(300, 2000), levels, st.floats(0, 0.8), _seeds)
     return recipes.map(RakingRecipe.study)
+
+
+def mixed_studies(survey: bool) -> st.SearchStrategy[MixedStudy]:
+    recipes = st.builds(
+        SchoolRecipe,
+        schools=st.integers(12, 80),
+        size=st.integers(8, 40),
+        formula=st.integers(0, len(FORMULAS) - 1),
+        intercept_sd=st.sampled_from([0.6, 0.1, 0.0, 3.0]),
+        slope_sd=st.sampled_from([0.4, 0.1, 0.0]),
+        correlation=st.sampled_from([0.0, 0.5, -0.9]),
+        unit=st.sampled_from([1.0, 100.0, 0.01]),
+        weights=st.sampled_from(WEIGHTS[2:] if survey else WEIGHTS[:2]),
+        reml=st.just(True) if survey else st.booleans(),
+        seed=_seeds,
+    )
+    return recipes.map(SchoolRecipe.study)
+
+
+def scaling_studies() -> st.SearchStrategy[ScalingStudy]:
+    recipes = st.builds(
+        CountryRecipe,
+        countries=st.sampled_from([2, 3, 4, 1]),
+        pupils=st.integers(20, 50).map(lambda tens: 10 * tens),
+        items=st.integers(4, 6),
+        spread=st.sampled_from([0.2, 0.0]),
+        missing=st.sampled_from([0.0, 0.1]),
+        weighted=st.booleans(),
+        free=st.sampled_from([None, "items", "means", "both moments"]),
+        seed=_seeds,
+    )
+    return recipes.map(CountryRecipe.study)

@@ -48,4 +48,30 @@ class RakingStudy:
     margins: Any = field(repr=False)
 
 
-Study = MirtStudy | RaschStudy | NormStudy | RakingStudy
+@dataclass(frozen=True, eq=False)
+class ScalingStudy:
+    """The arguments of `compare_scalings`."""
+
+    package: ClassVar[str] = "mirt"
+    name: str
+    data: Any = field(repr=False)
+    group: Any = field(repr=False)
+    weights: Any = field(default=None, repr=False)
+    options: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class MixedStudy:
+    """The arguments of `mixed_model`."""
+
+    name: str
+    formula: str = field(repr=False)
+    data: Any = field(repr=False)
+    options: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def package(self) -> str:
+        return "lme4" if self.options.get("survey_weights") is None else "WeMix"
+
+
+Study = MirtStudy | RaschStudy | NormStudy | RakingStudy | ScalingStudy | MixedStudy

@@ -6,12 +6,13 @@ examples:
   pyirt study norming --journal norming.jsonl
   pyirt study norming --repetitions 20 --methods fit_norms,betabinomial
   pyirt study norming --cluster tcp://scheduler:8786
+  pyirt study scaling --report scaling.html
 """
 
 import argparse
 
 import pyirt
-from pyirt.cli.options import add_worker_options, as_csv, names, numbers
+from pyirt.cli.options import add_worker_options, as_csv, executor_of, names, numbers
 from pyirt.data.output import check_output, replacing
 
 
@@ -50,6 +51,26 @@ def _norming(arguments: argparse.Namespace) -> None:
             path.write_text(as_csv(cycles.set_index("population")), "utf-8")
 
 
+def _scaling(arguments: argparse.Namespace) -> None:
+    import pandas as pd
+
+    from validation.published import scaling
+
+    if arguments.report:
+        check_output(arguments.report, (".html",))
+    columns = {}
+    with executor_of(arguments) as executor:
+        for name, true in (("invariant", 1), ("not invariant", 4)):
+            design = scaling.Design(true, arguments.countries, arguments.pupils)
+            found = scaling.analysed(
+                scaling.simulated(design, arguments.seed), arguments.seed, executor
+            )
+            columns[name] = scaling.summary(found)
+    print(found._headline()[0], pd.DataFrame(columns).to_string(float_format=_number), sep="\n\n")
+    if arguments.report:
+        found.to_html(arguments.report)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the simulation")
     studies = parser.add_subparsers(required=True, metavar="STUDY")
@@ -76,7 +97,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sizes", type=numbers(int), metavar="700,1400", help="of the samples (default: the six)")
     add("--output", metavar="FILE", help="write every cycle's measures as .csv")
     add_worker_options(norming)
-    for each, study in ((invariance, _invariance), (norming, _norming)):
+    scaling = studies.add_parser("scaling", help="an index across countries, in four scalings")
+    scaling.add_argument("--countries", type=int, default=37)
+    scaling.add_argument("--pupils", type=int, default=166_709)
+    scaling.add_argument("--report", metavar="FILE", help="of the sample that is not invariant")
+    add_worker_options(scaling, journal=False)
+    for each, study in ((invariance, _invariance), (norming, _norming), (scaling, _scaling)):
         each.add_argument("--seed", type=int, default=argparse.SUPPRESS, help="of the simulation")
         each.set_defaults(study=study)
 

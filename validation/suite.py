@@ -6,9 +6,12 @@ from dataclasses import replace
 import pyirt
 import r_bridge
 from pyirt.errors import check_option
+from pyirt.survey.mixed.problem import specify as specify_mixed
 from r_bridge import routing
 from r_bridge.environments import PACKAGES
 from validation.checks.mirt.layers import MirtCheck
+from validation.checks.mirt.scalings import check_scalings
+from validation.checks.mixed import MixedCheck
 from validation.checks.norms import samples
 from validation.checks.norms.parametric import ParametricCheck
 from validation.checks.norms.taylor import TaylorCheck
@@ -17,7 +20,16 @@ from validation.judge import Judge, quietly
 from validation.recipes import ItemRecipe, NormRecipe, RakingRecipe
 from validation.reference import Reference
 from validation.report import Report
-from validation.studies import MirtStudy, NormStudy, RakingStudy, RaschStudy, Study
+from validation.studies import (
+    MirtStudy,
+    MixedStudy,
+    NormStudy,
+    RakingStudy,
+    RaschStudy,
+    ScalingStudy,
+    Study,
+)
+from validation.survey_recipes import CountryRecipe, SchoolRecipe
 
 _NORM_CHECKS: dict[str, Callable[[NormStudy, Judge], None]] = {
     "cnorm": lambda study, judge: TaylorCheck(study, judge).run(),
@@ -36,6 +48,10 @@ def check(study: Study, reference: Reference | None = None) -> Report:
             MirtCheck(study, judge).run()
         elif isinstance(study, RaschStudy):
             RaschCheck(study, judge).run()
+        elif isinstance(study, ScalingStudy):
+            check_scalings(study, judge)
+        elif isinstance(study, MixedStudy):
+            MixedCheck(specify_mixed(study.formula, study.data, **study.options), judge).run()
         elif isinstance(study, RakingStudy):
             samples.check_raking(study, judge)
         else:
@@ -94,6 +110,15 @@ def built_in_studies() -> list[Study]:
         "sinh-arcsinh": NormRecipe(5, 120, 80, skew=0.3, scale="IQ").study("shash"),
         "conventional": NormRecipe(4, 90, 25, exact_ages=True, descend=True).study("conventional"),
         "raking": RakingRecipe(600, (2, 3, 4)).study(),
+        "four scalings and partial invariance": CountryRecipe(
+            3, 200, weighted=True, free="items"
+        ).study(),
+        "random slopes, REML": SchoolRecipe(40, 20, 2, correlation=0.5, unit=100.0).study(),
+        "weighted REML": SchoolRecipe(30, 16, 1, weights="precision").study(),
+        "uncorrelated effects, ML": SchoolRecipe(30, 12, 3, reml=False).study(),
+        "a variance of 0": SchoolRecipe(20, 10, intercept_sd=0.0, seed=1).study(),
+        "weights at two levels": SchoolRecipe(40, 20, 1, weights="two levels").study(),
+        "scaled conditional weights": SchoolRecipe(30, 12, weights="conditional").study(),
     }
     studies: list[Study] = [
         MirtStudy("LSAT6, Rasch", lsat6, {"itemtype": "Rasch"}),

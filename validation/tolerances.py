@@ -47,6 +47,8 @@ class Tolerance(Enum):
     PSYCHOTOOLS_ESTIMATES = 1e-3, 0.0, "The square root of that, for an error of unit curvature."
     CNORM_LOGLIK = 1e-5, 1e-8, "cNORM's search stops when a step gains under 2e-9 of it."
     CNORM_NORMS = 2e-3, 0.0, "In SDs: what a log-likelihood that close leaves open in the tails."
+    LME4_LOGLIK = 1e-5, 0.0, "lme4 and WeMix stop at steps near 1e-4; this is their square."
+    LME4_ESTIMATES = 2e-3, 1e-3, "In SDs of the outcome: what such a log-likelihood leaves open."
 
     def __init__(self, absolute: float, relative: float, reason: str) -> None:
         self.absolute, self.relative, self.reason = absolute, relative, reason

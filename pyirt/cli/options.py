@@ -1,13 +1,17 @@
 """The options by which commands read a file, and the way they write a table."""
 
 import argparse
+import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import pyirt
 from pyirt.data.output import replacing
 from pyirt.errors import DataError
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     import pandas as pd
 
     from pyirt.data.responses import Responses
@@ -33,11 +37,21 @@ def numbers(kind: Callable[[str], float]) -> Callable[[str], list[float]]:
     return comma_separated
 
 
-def add_worker_options(parser: argparse.ArgumentParser) -> None:
+def add_worker_options(parser: argparse.ArgumentParser, journal: bool = True) -> None:
     add = parser.add_argument_group("long runs").add_argument
     add("--workers", type=int, metavar="N", help="local processes to work in")
     add("--cluster", metavar="ADDRESS", help="work on the Dask cluster with this scheduler")
-    add("--journal", metavar="FILE", help="keep finished work here, and resume from it")
+    if journal:
+        add("--journal", metavar="FILE", help="keep finished work here, and resume from it")
+
+
+def executor_of(
+    arguments: argparse.Namespace,
+) -> "contextlib.AbstractContextManager[Executor | None]":
+    """None unless workers or a cluster were asked for."""
+    if arguments.workers is None and arguments.cluster is None:
+        return contextlib.nullcontext()
+    return pyirt.workers(arguments.workers, arguments.cluster)
 
 
 def add_file_options(parser: argparse.ArgumentParser, weights: bool = True) -> None:
@@ -63,6 +77,16 @@ def add_code_options(add: Callable[..., object]) -> None:
     add("--encoding", default="utf-8-sig", help="the file's encoding (default: UTF-8)")
 
 
+def without_codes(values: Any, missing: tuple[float, ...]) -> Any:
+    """A code such as 9 may be a true age, so it counts only outside its column's other values."""
+    if values.ndim == 2:
+        return values.apply(without_codes, missing=missing)
+    is_code = values.isin(missing)
+    if values.dtype.kind in "fiu":
+        is_code &= ~values.between(values[~is_code].min(), values[~is_code].max())
+    return values.mask(is_code)
+
+
 def read_norm_file(arguments: argparse.Namespace) -> dict[str, Any]:
     """The arguments of a norming function, from the columns that the options name."""
     import pandas as pd
@@ -83,11 +107,8 @@ def read_norm_file(arguments: argparse.Namespace) -> dict[str, Any]:
                 numbers_of(column, f"--{option} needs numbers."), table.index
             )
     columns["raw"] = columns["raw"].mask(columns["raw"].isin(missing))
-    # A code such as 9 may be a true age, so there it counts only outside the other ages.
     for option in {"group", "age"} & set(columns):
-        ages = columns[option]
-        others = ages[~ages.isin(missing)]
-        columns[option] = ages.where(ages.between(others.min(), others.max()))
+        columns[option] = without_codes(columns[option], missing)
     return columns | {"descend": arguments.descend, "real": arguments.real}
 
 

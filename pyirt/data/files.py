@@ -1,4 +1,4 @@
-"""Read delimited text files."""
+"""Read delimited text files, and pass SPSS files on."""
 
 import csv
 import io
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from pyirt.data import spss
 from pyirt.data.responses import Codes, Responses
 from pyirt.errors import DataError, listing
 
@@ -20,10 +21,13 @@ _MISSING = ("", "NA", "na", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
+def _check_size(path: Path) -> None:
+    if path.is_file() and path.stat().st_size > LARGEST_FILE:
+        raise DataError(f"{path} is past the limit of {LARGEST_FILE:,} bytes.")
+
+
 def _text_of(path: Path, encoding: str) -> str:
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise DataError(f"{path} is past the limit of {LARGEST_FILE:,} bytes.")
         return path.read_text(encoding)
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from None
@@ -83,6 +87,9 @@ def read_table(
 ) -> pd.DataFrame:
     """A file's table, without titles or empty lines, indexed by line number."""
     path = Path(path)
+    _check_size(path)
+    if path.suffix.lower() in spss.SUFFIXES:
+        return spss.read_spss(path)
     text = _text_of(path, encoding)
     lines = text.split("\n")
     try:
@@ -152,7 +159,7 @@ def read_responses(
     duplicates: str = "error",
     encoding: str = "utf-8-sig",
 ) -> Responses:
-    """Read responses from a CSV or TSV file.
+    """Read responses from a CSV, TSV or SPSS file.
 
     A file with the columns ``id``, ``item`` and ``resp`` is long, with a row for each answer.
     Any other is wide, with a row for each person.

@@ -37,6 +37,15 @@ def aligned(values: Any, persons: Persons, name: str, ndim: int = 1) -> Any:
     return values
 
 
+def column_or_values(given: Any, data: Any) -> Any:
+    """Text names a column of the DataFrame `data`."""
+    if not isinstance(given, str):
+        return given
+    if given not in data.columns:
+        raise DataError(f"There is no column {given!r}. The data have {listing(data.columns, 12)}.")
+    return data[given]
+
+
 def as_numbers(values: Any, name: str) -> Floats:
     """A new array of floats, with NaN for missing."""
     try:
@@ -88,3 +97,25 @@ def categorical(numbers: Ints, labels: tuple[Hashable, ...]) -> Any:
     import pandas as pd
 
     return pd.Categorical.from_codes(numbers, pd.Index(labels))
+
+
+def person_table(values: Any, persons: Persons, name: str) -> Any:
+    """None, one column or several, as a DataFrame with a row for each person."""
+    import pandas as pd
+
+    if values is None:
+        return pd.DataFrame(index=persons)
+    return pd.DataFrame(aligned(values, persons, name, 2 if np.ndim(values) == 2 else 1)).set_axis(
+        persons
+    )
+
+
+def table_numbers(table: Any) -> Floats:
+    """(columns, rows), with NaN for missing."""
+    rows = np.reshape(
+        [numbers_of(c, "It must be numeric.") for _, c in table.items()], (-1, len(table))
+    )
+    if np.isinf(rows).any():
+        column, row = np.argwhere(np.isinf(rows))[0]
+        raise DataError(f"{table.columns[column]!r} is infinite in row {table.index[row]}.")
+    return rows

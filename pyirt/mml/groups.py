@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pyirt.errors import ModelError, listing
+from pyirt.items.multinomial import PartialCreditSteps
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Bools
 
@@ -48,9 +49,13 @@ def require_anchored(table: ParameterTable, answered: Bools) -> None:
     """
     rows = table.item_rows.reshape(len(table.groups), len(table.items), -1)
     answered = answered.reshape(*rows.shape[:2], 1)
+    # Two thresholds that are points on the scale fix its unit too.
+    has_points = [isinstance(family, PartialCreditSteps) for family in table.families]
+    are_points = table.is_location[rows] & np.array(has_points)[:, None]
+    are_points &= np.cumsum(are_points.reshape(len(rows), -1), axis=1).reshape(rows.shape) > 1
     anchors = {
         "mean": ("intercepts", table.is_location[rows] & answered),
-        "variance": ("slopes", (np.arange(rows.shape[2]) == 0) & answered),
+        "variance": ("slopes", ((np.arange(rows.shape[2]) == 0) | are_points) & answered),
     }
     for latent, (moment, (keyword, can_anchor)) in zip(
         table.latent_rows.T, anchors.items(), strict=True

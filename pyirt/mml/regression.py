@@ -1,25 +1,22 @@
 """The covariates of a latent regression: ability is normal around their linear predictor."""
 
 import math
-import re
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyirt.data.formulas import MOST_TERMS, design_of
 from pyirt.data.sample import Sample
 from pyirt.data.tables import Persons, is_frame
 from pyirt.data.variables import aligned
-from pyirt.errors import DataError, ModelError, PyirtError, listing
+from pyirt.errors import DataError, ModelError, listing
 from pyirt.numerics.arrays import Bools, Floats
 from pyirt.numerics.linear import invert_information
 
 if TYPE_CHECKING:
     import pandas as pd
-
-MOST_TERMS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,73 +80,16 @@ class Regression:
             )
 
 
-def _sources(formula: Any, covdata: "pd.DataFrame") -> "pd.DataFrame":
-    """The columns that the formula reads, with text as plain objects."""
-    from formulaic import Formula
-
-    if isinstance(formula, str) and re.search(r"(^|[\s~+(])\.($|[\s+*:)-])", formula):
-        used = covdata  # the dot stands for every column
-    else:
-        names = (Formula(formula) if isinstance(formula, str) else formula).required_variables
-        # Transforms that keep state, such as center(x), hide their arguments until they have run.
-        names = {
-            *map(str, names),
-            *re.findall(r"[\w.]+(?![\w.]*\s*\()", formula if isinstance(formula, str) else ""),
-        }
-        used = covdata[[name for name in covdata.columns if str(name) in names]]
-    texts = used.select_dtypes(exclude=["number", "bool", "boolean", "category"]).columns
-    return used.astype(dict.fromkeys(texts, object))
-
-
-def _refuse_labels(sources: "pd.DataFrame") -> None:
-    """A column of ids, or of numbers stored as text, would become a dummy for each person."""
-    for name, column in sources.select_dtypes(exclude=["number", "bool"]).items():
-        if column.nunique() > min(MOST_TERMS, max(len(column) / 2, math.sqrt(MOST_TERMS))):
-            raise DataError(
-                f"Column {name!r} of covdata is text with {column.nunique():,} different values. "
-                "Make it numeric, or leave it out of the formula."
-            )
-
-
-def _design(formula: Any, rows: "pd.DataFrame") -> "pd.DataFrame":
-    from formulaic import model_matrix
-    from formulaic.errors import DataMismatchWarning
-    from formulaic.transforms import TRANSFORMS
-
-    sources = _sources(formula, rows).dropna()
-    if isinstance(formula, str):
-        _refuse_labels(sources)
-    names_in_r = {"factor": TRANSFORMS["C"], "sqrt": np.sqrt}
-    with (
-        warnings.catch_warnings(action="error", category=DataMismatchWarning),
-        np.errstate(all="ignore"),
-    ):
-        design = model_matrix(formula, sources, context=names_in_r)
-    if not is_frame(design):
-        raise ModelError("The formula takes only a right-hand side, such as '~ age + sex'.")
-    return design
-
-
 def _evaluate(
     formula: Any, covdata: Any, persons: Persons, needed: Bools
 ) -> tuple[Floats, "pd.DataFrame"]:
     """(persons, terms), NaN for those who lack a covariate; and formulaic's own table."""
-    from formulaic.errors import DataMismatchWarning, FormulaicError
-
     if not is_frame(covdata):
         raise DataError("covdata must be a DataFrame with a row for each person.")
     rows = aligned(covdata, persons, "covdata", ndim=2).reset_index(drop=True)
-    try:
-        design = _design(formula, rows)
-        terms = design.drop(columns="Intercept", errors="ignore")
-        matrix = terms.reindex(rows.index).to_numpy(float, copy=True, na_value=np.nan)
-    except PyirtError:
-        raise
-    except (FormulaicError, DataMismatchWarning, SyntaxError, TypeError, ValueError) as error:
-        raise ModelError(
-            f"The formula does not fit covdata, whose columns are {listing(covdata.columns)}: "
-            f"{str(error).splitlines()[0]}"
-        ) from None
+    design = design_of(formula, rows, "covdata")
+    terms = design.drop(columns="Intercept", errors="ignore")
+    matrix = terms.reindex(rows.index).to_numpy(float, copy=True, na_value=np.nan)
     matrix[~np.isfinite(matrix).all(axis=1)] = np.nan
     if (lacking := np.flatnonzero(np.isnan(matrix).any(axis=1) & needed)).size:
         raise DataError(
@@ -167,8 +107,7 @@ def regression_of(
         raise ModelError("A latent regression needs both covdata and a formula, such as '~ age'.")
     needed = np.zeros(len(persons), bool)
     needed[sample.persons] = True
-    # In Python, R's I(x^2) would be an exclusive or.
-    matrix, design = _evaluate(formula.replace("^", "**"), covdata, persons, needed)
+    matrix, design = _evaluate(formula, covdata, persons, needed)
     terms = tuple(str(term) for term in design.columns if term != "Intercept")
     if not 1 <= len(terms) <= MOST_TERMS:
         raise ModelError(f"The formula must have 1 to {MOST_TERMS:,} terms, not {len(terms):,}.")

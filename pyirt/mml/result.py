@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyirt.diagnostics.of_fit import FitDiagnostics
-from pyirt.errors import ModelError
+from pyirt.errors import ModelError, check_level
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.hypotheses import read_hypotheses
 from pyirt.mml.model import ItemModel
@@ -75,8 +75,7 @@ class MirtFit(ItemModel, FitDiagnostics):
         import pandas as pd
 
         self.required_covariance()
-        if not (isinstance(level, float) and 0 < level < 1):
-            raise ModelError(f"level={level!r} must lie between 0 and 1, such as 0.95.")
+        check_level(level)
         labels, numbers = self.calculator.intervals(self, irt_pars, level)
         keys = pd.DataFrame(labels, columns=["group", "item", "name"])
         index = pd.MultiIndex.from_frame(keys.iloc[:, int(self.problem.group_of is None) :])

@@ -31,3 +31,10 @@ def invert_information(information: Floats) -> tuple[Floats, Ints]:
         axis=1
     )
     return failed, np.flatnonzero(shares >= _INVOLVED_FROM * shares.max())
+
+
+def uphill_step(gradient: Floats, information: Floats) -> Floats:
+    """Newton's step with every curvature made positive, so that it also leaves a saddle."""
+    curvatures, axes = np.linalg.eigh(information)
+    sizes = np.abs(curvatures)
+    return np.asarray(axes @ (gradient @ axes / sizes.clip(_SINGULAR_BELOW * sizes.max() + 1e-300)))

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 from scipy.special import ndtri
 
-from pyirt.errors import ModelError
+from pyirt.errors import check_level
 from pyirt.numerics.arrays import Floats
 
 _MOST_LABELS, _LONGEST_LABEL = 25, 24
@@ -23,8 +23,7 @@ def agreement_plot(
     ax: Axes | None,
 ) -> Axes:
     """`values` and `errors` are (items, 2). Of many items, those that differ most are named."""
-    if not (isinstance(level, float) and 0 < level < 1):
-        raise ModelError(f"level={level!r} must lie between 0 and 1, such as 0.95.")
+    check_level(level)
     ax = ax or pyplot.subplots(figsize=(5.5, 5.5), layout="constrained")[1]
     z = ndtri((1 + level) / 2)
     distances = np.abs(values[:, 1] - values[:, 0]) / np.hypot(*errors.T)

@@ -4,12 +4,11 @@ import numpy as np
 
 from pyirt.norming.parametric.problem import ParametricProblem
 from pyirt.numerics.arrays import Floats
-from pyirt.numerics.linear import invert_information
+from pyirt.numerics.linear import invert_information, uphill_step
 
 _NUDGE = 1e-6
 _MOST_STEPS, _MOST_RETREATS = 200, 25
 _LEAST_GAIN = 1e-10
-_LEAST_CURVATURE = 1e-10  # with the diagonal scaled to 1
 _LONGEST_STEP = 3.0  # in any case's predictor
 
 
@@ -56,13 +55,11 @@ class Likelihood:
         return np.asarray((np.vstack(rows) + np.vstack(rows).T) / 2)
 
     def _direction(self, coefficients: Floats, slopes: Floats) -> tuple[Floats, float]:
-        """Newton's step with each curvature made positive, and the gain that it promises."""
+        """Newton's step, and the gain that it promises."""
         gradient = self._weights @ self._gradients(slopes)
         information = np.nan_to_num(self._information(coefficients, slopes), posinf=0, neginf=0)
         scales = (np.abs(np.diagonal(information)) + 1e-300) ** -0.5
-        curvatures, axes = np.linalg.eigh(information * scales * scales[:, None])
-        along = (gradient * scales) @ axes / np.abs(curvatures).clip(_LEAST_CURVATURE)
-        step = scales * (axes @ along)
+        step = scales * uphill_step(gradient * scales, information * scales * scales[:, None])
         return step, float(gradient @ step / 2)
 
     def maximise(self) -> tuple[Floats, bool]:

@@ -1,0 +1,154 @@
+"""Scale an index across countries in four ways, and see whether a prediction changes.
+
+examples:
+  pyirt scalings pupils.csv --items books:occupation --group country
+  pyirt scalings pupils.csv --items books:occupation --group country --school school \\
+      --outcome pv1:pv5 --covariates sex --weights weight --report report.html
+  pyirt scalings asg*.sav ash*.sav --items ASBG04,ASBH10,ASBH11 --group IDCNTRY --school IDSCHOOL \\
+      --outcome ASMMAT01:ASMMAT05 --weights HOUWGT --report report.html --bootstrap 200
+"""
+
+import argparse
+import sys
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import pyirt
+from pyirt.cli.options import (
+    add_code_options,
+    add_worker_options,
+    as_csv,
+    executor_of,
+    names,
+    without_codes,
+)
+from pyirt.data.output import check_output
+from pyirt.errors import ModelError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = ("outcome", "items", "covariates", "group", "school", "weights")
+_IEA_PERSONS = ["IDCNTRY", "IDSTUD"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="CSV or SPSS, a row for each pupil"
+    )
+    add = parser.add_argument_group("columns").add_argument
+    add("--items", type=names, required=True, metavar="A,B,C:F", help="the items of the index")
+    add(
+        "--reverse", type=names, default=[], metavar="ITEMS", help="those whose codes run downwards"
+    )
+    add("--group", metavar="COLUMN", help="the country (default: one group)")
+    add("--weights", metavar="COLUMN", help="sampling weights")
+    add("--outcome", type=names, metavar="PV1:PV5", help="achievement, or its plausible values")
+    add("--school", metavar="COLUMN", help="needed with --outcome")
+    add("--covariates", type=names, metavar="COLUMNS", help="other predictors")
+    add(
+        "--person",
+        type=names,
+        default=_IEA_PERSONS,
+        metavar="COLUMNS",
+        help="to join files by (default: IDCNTRY,IDSTUD)",
+    )
+    add_code_options(add)
+    add = parser.add_argument_group("the analysis").add_argument
+    add("--free-items", type=names, default=[], metavar="ITEMS", help="add partial invariance")
+    add("--free-means", action="store_true", help="estimate the groups' means")
+    add("--free-var", action="store_true", help="estimate the groups' variances")
+    add("--total", type=float, default=500, help="of each group's weights (default: 500)")
+    add("--method", choices=("MAP", "WLE", "EAP"), default="MAP", help="of the scores")
+    add("--weighting", choices=("reml", "survey"), default="reml", help="of the two-level models")
+    add("--imputations", type=int, metavar="M", help="default: one for each plausible value, or 5")
+    add("--bootstrap", type=int, metavar="N", help="replicates of schools, for the report")
+    add("--seed", type=int, default=0)
+    add("--report", metavar="FILE", help="write everything as one .html page")
+    add("--format", choices=("table", "csv"), default="table", help="csv lists every coefficient")
+    add_worker_options(parser, journal=False)
+
+
+def _read(arguments: argparse.Namespace) -> dict[str, Any]:
+    """A table for each option that names columns, and the items as responses."""
+    from pyirt.data.files import columns_named
+    from pyirt.data.merging import read_merged
+    from pyirt.data.responses import declared
+
+    given = {option: getattr(arguments, option) or [] for option in _COLUMNS}
+    asked = {
+        option: [value] if isinstance(value, str) else value for option, value in given.items()
+    }
+    wanted = [name for each in asked.values() for name in each]
+    table, meaning = read_merged(arguments.files, wanted, arguments.person, arguments.encoding)
+    columns = {
+        option: [c for name in each for c in meaning[name]] for option, each in asked.items()
+    }
+    used = [column for each in columns.values() for column in each]
+    if twice := [column for column in used if used.count(column) > 1]:
+        raise ModelError(f"The column {twice[0]!r} is named more than once.")
+    parts: dict[str, Any] = {
+        option: table[each] if each else None for option, each in columns.items()
+    }
+    for option in ("group", "school", "weights"):
+        if parts[option] is not None:
+            parts[option] = parts[option].iloc[:, 0]
+    if parts["group"] is not None:
+        parts["group"] = parts["group"].convert_dtypes()  # SPSS stores 792 as 792.0
+    if parts["covariates"] is not None:
+        parts["covariates"] = without_codes(
+            parts["covariates"], declared(arguments.missing, "missing")
+        )
+    responses = pyirt.Responses(parts["items"], missing=arguments.missing, real=arguments.real)
+    if arguments.reverse:
+        items: pd.DataFrame = responses.to_frame()
+        turned = items[columns_named(items, arguments.reverse)]
+        items[turned.columns] = turned.max() + turned.min() - turned
+        responses = pyirt.Responses.unchecked(items, ())
+    parts["free_items"] = columns_named(parts["items"], arguments.free_items)
+    return parts | {"items": responses}
+
+
+def run(arguments: argparse.Namespace) -> int:
+    needs_outcome = arguments.report or arguments.bootstrap or arguments.covariates
+    if bool(arguments.outcome) != bool(arguments.school) or (
+        needs_outcome and not arguments.outcome
+    ):
+        raise ModelError("A prediction, and so a report, needs both --outcome and --school.")
+    if arguments.bootstrap is not None and not arguments.report:
+        raise ModelError("The bootstrap's table goes into the report, so give --report.")
+    for file in arguments.files if arguments.report else ():
+        check_output(arguments.report, (".html",), file)
+    parts = _read(arguments)
+    options: Any = {name: getattr(arguments, name) for name in ("total", "free_means", "free_var")}
+    options |= {"survey_weights": parts["weights"], "free_items": parts["free_items"]}
+    found: pyirt.Scalings | pyirt.Sensitivity
+    with (
+        warnings.catch_warnings(action="ignore"),
+        executor_of(arguments) as executor,
+    ):  # they are notes too
+        if arguments.outcome:
+            options |= {name: getattr(arguments, name) for name in ("method", "weighting", "seed")}
+            options |= {
+                "covariates": parts["covariates"],
+                "m": arguments.imputations,
+                "executor": executor,
+            }
+            columns = (parts[name] for name in ("items", "group", "school", "outcome"))
+            found = pyirt.scaling_sensitivity(*columns, **options)
+            table = found.coefficients
+            if arguments.report:
+                n = arguments.bootstrap
+                found.to_html(
+                    arguments.report,
+                    None if n is None else found.bootstrap(n, arguments.seed, executor),
+                )
+        else:
+            found = pyirt.compare_scalings(parts["items"], parts["group"], **options)
+            table = found.table
+    if arguments.format == "table":
+        print(found.to_text())
+    else:
+        sys.stdout.write(as_csv(table))
+        print(*(f"Note: {note}" for note in found.notes), sep="\n", file=sys.stderr)
+    return 0

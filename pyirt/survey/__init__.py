@@ -1,0 +1,1 @@
+"""Cross-national scaling, two-level models, imputation and replicate weights."""
