@@ -113,3 +113,12 @@ time_norming <- function(name, raw, group, age) {
     "raking" = function() computeWeights(people, margins)
   ))
 }
+
+time_mixed <- function(formula, columns, survey) {
+  data <- as.data.frame(columns)
+  formula <- stats::as.formula(formula)
+  if (survey) library(WeMix)
+  median_seconds(budget = 1, function() {
+    if (survey) mix(formula, data, c("weight", "upper")) else lme4::lmer(formula, data, weights = weight)
+  })
+}

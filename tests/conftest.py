@@ -55,6 +55,12 @@ def live_cnorm():
     yield from _live("cNORM")
 
 
+@pytest.fixture(params=["lme4", "WeMix"])
+def live_mixed(request):
+    for _ in _live(request.param):
+        yield request.param
+
+
 @pytest.fixture
 def shared_file():
     if not SHARED_DATA.is_dir():

@@ -32,6 +32,10 @@ _COLUMNS = ("outcome", "items", "covariates", "group", "school", "weights")
 _IEA_PERSONS = ["IDCNTRY", "IDSTUD"]
 
 
+def _total(text: str) -> float | str:
+    return text if text == "effective" else float(text)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "files", nargs="+", metavar="FILE", help="CSV or SPSS, a row for each pupil"
@@ -58,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--free-items", type=names, default=[], metavar="ITEMS", help="add partial invariance")
     add("--free-means", action="store_true", help="estimate the groups' means")
     add("--free-var", action="store_true", help="estimate the groups' variances")
-    add("--total", type=float, default=500, help="of each group's weights (default: 500)")
+    add("--total", type=_total, default=500, help="of each group's weights: 500, or effective")
     add("--method", choices=("MAP", "WLE", "EAP"), default="MAP", help="of the scores")
     add("--weighting", choices=("reml", "survey"), default="reml", help="of the two-level models")
     add("--imputations", type=int, metavar="M", help="default: one for each plausible value, or 5")

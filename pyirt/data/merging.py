@@ -28,8 +28,13 @@ def _joined(left: pd.DataFrame, right: pd.DataFrame, keys: list[str]) -> pd.Data
                 "person needs one row in each kind of file."
             )
     added = right.set_index(keys).drop(columns=left.columns, errors="ignore")
-    if not added.index.isin(left.set_index(keys).index).any():
-        raise DataError(f"The kinds of file share no person by {listing(keys)}.")
+    is_found = pd.Series(left.set_index(keys).index.isin(added.index))
+    by_file = is_found.groupby(left.index.str.rpartition(",").get_level_values(0)).any()
+    if not by_file.all():
+        raise DataError(
+            f"None of the persons in {by_file.idxmin()} is in a file that has "
+            f"{listing(added.columns)}. Add that file, or leave this one out."
+        )
     return left.join(added, on=keys)
 
 

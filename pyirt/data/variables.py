@@ -78,6 +78,12 @@ def person_weights(values: Any, persons: Persons, name: str, whole: bool = False
     return weights
 
 
+def effective_size(weights: Floats) -> float:
+    """Kish's: the number of equal weights that give as precise a mean."""
+    shares = weights / weights.sum()
+    return float(1 / (shares @ shares))
+
+
 def person_groups(values: Any, persons: Persons, name: str) -> tuple[Ints, tuple[Hashable, ...]]:
     """Each person's group number, and the labels: sorted, or in a Categorical's own order."""
     import pandas as pd

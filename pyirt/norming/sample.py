@@ -9,7 +9,7 @@ import numpy as np
 
 from pyirt.data.responses import Codes, declared
 from pyirt.data.tables import Persons, is_series
-from pyirt.data.variables import person_numbers, person_weights
+from pyirt.data.variables import effective_size, person_numbers, person_weights
 from pyirt.errors import DataError, DataWarning, check_option, listing, warn
 from pyirt.norming.scale import Scale
 from pyirt.norming.strays import strays_in
@@ -168,12 +168,6 @@ def _check_strays(column: Floats, what: str, real: tuple[float, ...]) -> list[st
             f"NaN, or declare them with real=[{shown}]; on the command line, --missing or --real."
         )
     return []
-
-
-def effective_size(weights: Floats) -> float:
-    """Kish's."""
-    shares = weights / weights.sum()
-    return float(1 / (shares @ shares))
 
 
 def norm_sample(

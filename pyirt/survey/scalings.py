@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 import pyirt
-from pyirt.data.responses import Responses, as_responses
-from pyirt.data.variables import categorical, person_groups, person_weights
+from pyirt.data.responses import as_responses
+from pyirt.data.variables import categorical, effective_size, person_groups, person_weights
 from pyirt.display import Displayed
 from pyirt.errors import DataError, ModelError, check_option, listing
 from pyirt.numerics.arrays import Floats, Ints
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pyirt.mml.result import MirtFit
 
 Scaling = int | str
+_OFF_BY = 2.0
 SLOPES: dict[Scaling, str] = {
     1: "one for all",
     2: "one per group",
@@ -29,7 +30,7 @@ SLOPES: dict[Scaling, str] = {
 
 
 class ScalingOptions(TypedDict, total=False):
-    total: float | None
+    total: float | str | None
     free_items: Sequence[Hashable]
     free_means: bool
     free_var: bool
@@ -128,10 +129,27 @@ def _refuse_reversed(table: pd.DataFrame, group_of: Ints) -> None:
         )
 
 
-def equal_totals(weights: Floats, group_of: Ints, responses: Responses, total: float) -> Floats:
-    """Over the persons who answered something."""
-    sums = np.bincount(group_of, weights * (responses.answers.counts > 0))
-    return np.asarray(weights * (total / np.where(sums > 0, sums, 1))[group_of])
+def _equal_totals(
+    weights: Floats, group_of: Ints, total: float | str | None
+) -> tuple[Floats, list[str]]:
+    """The weights, and a note if they count far more or fewer persons than they are worth."""
+    if total not in (None, "effective") and not (
+        isinstance(total, int | float) and 0 < total < np.inf
+    ):
+        raise ModelError(f"total={total!r} must be a positive number, 'effective' or None.")
+    if total is not None:
+        sums = np.bincount(group_of, weights)
+        weights = weights / np.where(sums > 0, sums, 1)[group_of]
+    worth = effective_size(weights)
+    if total is not None:
+        weights = weights * (worth / weights.sum() if isinstance(total, str) else total)
+    if 1 / _OFF_BY < weights.sum() / worth < _OFF_BY:
+        return weights, []
+    return weights, [
+        f"The weights count {weights.sum():,.0f} persons and the sample is worth {worth:,.0f}, so "
+        f"AIC and BIC favour {'large' if weights.sum() > worth else 'small'} models. "
+        "total='effective' makes the two equal."
+    ]
 
 
 def scalings_by(
@@ -140,7 +158,7 @@ def scalings_by(
     group: Any,
     survey_weights: Any,
     *,
-    total: float | None = 500,
+    total: float | str | None = 500,
     free_items: Sequence[Hashable] = (),
     free_means: bool = False,
     free_var: bool = False,
@@ -148,13 +166,11 @@ def scalings_by(
     tol: float | None = None,
     compat: bool = False,
 ) -> Scalings:
-    responses, notes = as_responses(data), []
+    responses = as_responses(data)
     persons, items = responses.persons, list(responses.items)
     free_items = [free_items] if isinstance(free_items, str) else list(free_items)
     for item in free_items:
         check_option("free_items", item, items)
-    if total is not None and not (isinstance(total, int | float) and 0 < total < np.inf):
-        raise ModelError(f"total={total!r} must be a positive number, or None to keep the weights.")
     group_of, labels = person_groups(
         np.zeros(len(persons)) if group is None else group, persons, "group"
     )
@@ -166,14 +182,7 @@ def scalings_by(
         else person_weights(survey_weights, persons, "survey_weights")
     )
     _refuse_reversed(responses.to_frame(), group_of)
-    if total is not None:
-        weights = equal_totals(weights, group_of, responses, total)
-    effective = np.bincount(group_of, weights) ** 2 / np.bincount(group_of, weights**2).clip(1e-300)
-    if weights.sum() > 1.5 * effective.sum():
-        notes.append(
-            f"The weights count {weights.sum():,.0f} persons, but the sample is worth "
-            f"{effective.sum():,.0f}, so AIC and BIC favour large models. Lower total."
-        )
+    weights, notes = _equal_totals(weights * (responses.answers.counts > 0), group_of, total)
 
     options: Any = {"survey_weights": weights, "se": se, "tol": tol, "compat": compat}
     invariance = ["intercepts", *["free_means"] * free_means, *["free_var"] * free_var]
@@ -216,7 +225,8 @@ def compare_scalings(
     Parameters
     ----------
     total
-        What the weights sum to in each group: 500. None keeps them as they are.
+        What the weights sum to in each group: 500. ``"effective"`` counts what the sample is
+        worth, which suits AIC and BIC; None keeps the weights.
     free_items
         Adds the scaling "partial": like 3, but these items have a slope per group.
     free_means, free_var

@@ -213,7 +213,7 @@ class Sensitivity(Displayed):
             f"{len(first.groups)} group{'s' * (len(first.groups) > 1)}; "
             f"{len(self.models)} imputations; "
             f"{len(self.models) * len(self.pooled):,} two-level models",
-            f"BIC prefers scaling {best}, whose slopes are {self.fit_table['slopes'].to_dict()[best]}",
+            f"BIC prefers scaling {best}",
             "The index's coefficient within schools, by scaling:",
         ]
 

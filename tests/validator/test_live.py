@@ -36,6 +36,30 @@ def test_psychotools(live_psychotools):
     assert_passes_live("psychotools")
 
 
+def test_two_level_models(live_mixed):
+    assert_passes_live(live_mixed, EXAMPLES // 2)
+
+
+def test_timss_two_level_models(live_mixed, shared_file):
+    data = pd.read_csv(shared_file("timss2019_turkiye.csv")).dropna(subset=["ASBGHRL", "ITSEX"])
+    data["x"] = pyirt.center_within(data["ASBGHRL"], data["IDSCHOOL"])
+    options = {"weights": "HOUWGT"} if live_mixed == "lme4" else {"survey_weights": "TOTWGT"}
+    formula = "ASMMAT01 ~ x + I(ASBGHRL - x) + ITSEX + (1 + x | IDSCHOOL)"
+    report = validation.check(validation.MixedStudy("TIMSS", formula, data, options))
+    assert report.counts["agree"] == 1, report.diagnosis
+    assert validation.compare(
+        *(b.mixed_model(formula, data, **options) for b in (pyirt, r_bridge))
+    ).ok
+
+
+def test_timss_scalings(new_mirt, shared_file):
+    data = pd.read_csv(shared_file("timss2019_turkiye.csv")).dropna(subset="ITSEX")
+    items = data.loc[:, "books":].dropna(how="all")
+    study = validation.ScalingStudy("TIMSS", items, data["ITSEX"], data["HOUWGT"])
+    report = validation.check(study)
+    assert report.ok, report.diagnosis
+
+
 def test_cnorm(live_cnorm):
     assert_passes_live("cNORM")
 

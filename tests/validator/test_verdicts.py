@@ -21,6 +21,9 @@ from pyirt.norming.parametric import likelihood as norm_likelihood
 from pyirt.norming.taylor import model as taylor
 from pyirt.norming.taylor import monotonicity, selection
 from pyirt.scoring import methods
+from pyirt.survey import scalings
+from pyirt.survey.mixed import deviance
+from pyirt.survey.mixed import fit as mixed
 from validation import Report, Verdict
 from validation.recipes import NormRecipe
 from validation.reference import Reference
@@ -91,6 +94,16 @@ FAULTS = {
             lambda made: (np.append(made[0][:-1], 1 - made[0][-1]), made[1]),
         ),
     ),
+    "slopes tied the wrong way": (
+        "mirt",
+        *altered(scalings, "_ties", lambda ties: np.minimum(ties, 4)),
+    ),
+    "a two-level fit stopped early": ("lme4", mixed, "_LAST_GAIN", 30.0),
+    "weights 0.1% off in the sums": (
+        "lme4",
+        *altered(deviance, "sums_by_cluster", lambda s: 1.001 * s),
+    ),
+    "robust errors 0.1% off": ("WeMix", *altered(mixed, "_robust", lambda meat: 1.001 * meat)),
     "another rank formula": ("cNORM", ranks, "RANK_CONSTANTS", dict.fromkeys(range(8), 0.499)),
     "a stricter screen": ("cNORM", monotonicity, "SLACK", -0.05),
     "a window 1% wide": ("cNORM", ranks, "_WINDOW_SLACK", 0.005),

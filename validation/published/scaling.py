@@ -24,7 +24,6 @@ THRESHOLDS = {
 }
 ITEMS, VALUES = list(THRESHOLDS), [f"pv{n}" for n in range(1, 6)]
 _ITEM_SLOPES = np.array([1.3, 1.1, 0.6, 0.8, 0.7])
-_SLOPE_SD = 0.25  # of the logarithms, between countries
 
 
 class Design(NamedTuple):
@@ -35,12 +34,16 @@ class Design(NamedTuple):
     pupils: int = 166_709
     school_size: int = 27
     missing: float = 0.08
+    spread: float = 0.5  # the SD of log slopes between countries, under scalings 2 and 4
+    alike: bool = False  # whether all countries have the same mean and effect
 
 
 def _slopes(design: Design, random: np.random.Generator) -> Floats:
     by_item = _ITEM_SLOPES if design.scaling > 2 else np.full(len(ITEMS), 0.9)
     shape = design.countries, len(ITEMS) if design.scaling == 4 else 1
-    return np.asarray(by_item * random.lognormal(0, _SLOPE_SD * (design.scaling % 2 == 0), shape))
+    return np.asarray(
+        by_item * random.lognormal(0, design.spread * (design.scaling % 2 == 0), shape)
+    )
 
 
 def simulated(design: Design, seed: Any) -> pd.DataFrame:
@@ -61,7 +64,9 @@ def simulated(design: Design, seed: Any) -> pd.DataFrame:
         random.normal(0, 0.75**0.5, n),
         random.integers(2, size=n),
     )
-    levels = random.normal((500, 25), (40, 8), (design.countries, 2))[country].T
+    levels = random.normal((500, 25), (0, 0) if design.alike else (40, 8), (design.countries, 2))[
+        country
+    ].T
     effects = by_school(25) + (levels[1] + by_school(7)) * within
     achievement = levels[0] + effects + 40 * between + 8 * sex + random.normal(0, 55, n)
     table = {"country": country + 1, "school": school, "sex": sex}

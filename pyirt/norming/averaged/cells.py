@@ -7,7 +7,8 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.special import ndtri
 
-from pyirt.norming.sample import NormSample, effective_size, step_between
+from pyirt.data.variables import effective_size
+from pyirt.norming.sample import NormSample, step_between
 from pyirt.numerics.arrays import Floats, Ints
 
 _CLASSES, _AGE_BINS = (56, 256), (32, 512)  # fewest and most
