@@ -28,6 +28,7 @@ class Tolerance(Enum):
     )
     R_SEARCHES = 1e-5, 1e-5, "R integrates adaptively, or finds a root, to about this precision."
     MIRT_NULL_FIT = 1e-4, 1e-4, "mirt fits the null model behind TLI and CFI with its default TOL."
+    WEMIX_SE = 0.0, 1e-6, "Its robust errors hold only about 8 digits of the dense formula."
     RANDOM_DRAWS = 6.0, 0.0, "In standard errors: chance exceeds this twice in a billion."
 
     # Layer 2: both tightly converged.

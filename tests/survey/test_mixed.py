@@ -75,6 +75,20 @@ def test_survey_weights_count_pupils_and_schools():
     close(overall.fixed, weighted.fixed, rtol=1e-7)
 
 
+def test_robust_errors_are_the_dense_sandwich():
+    upper = 1 + DATA["u"] ** 2
+    fit = pyirt.mixed_model(SLOPES, DATA, survey_weights=(upper * (1 + DATA["w"] ** 2), upper))
+    information, scores = 0, []
+    for _, rows in DATA.groupby("school"):
+        x, weight = np.column_stack([np.ones(len(rows)), rows[["x", "u"]]]), upper[rows.index[0]]
+        variance = x[:, :2] @ fit.g @ x[:, :2].T + np.diag(fit.sigma2 / (1 + rows["w"] ** 2))
+        weighted = weight * np.linalg.solve(variance, x).T
+        information = information + weighted @ x
+        scores.append(weighted @ (rows["y"] - x @ fit.estimates))
+    bread = np.linalg.inv(information)
+    close(fit.vcov, 30 * bread @ np.cov(np.transpose(scores)) @ bread, rtol=1e-11)
+
+
 def test_units_origins_and_row_order_cost_no_digits():
     fit = pyirt.mixed_model(SLOPES, DATA)
     moved = pyirt.mixed_model(SLOPES, DATA.assign(x=1e4 * DATA["x"] + 1e7, y=DATA["y"] + 1e6)[::-1])

@@ -52,6 +52,8 @@ class MixedCheck:
         with judge.layer(1):
             theirs = self._ask("defaults")
             tolerances = dict.fromkeys(("log-likelihood", *_QUANTITIES), Tolerance.REGRESSION)
+            if self._problem.is_survey:
+                tolerances["standard errors"] = Tolerance.WEMIX_SE
             judge.compare_all(self._at(theirs), theirs, tolerances)
         if not self._problem.is_survey:  # WeMix has no setting for its tolerance
             with judge.layer(2):
