@@ -21,7 +21,7 @@ TERMS = ["index", "sex", "index_mean"]
 
 def covers(truth, seed):
     table = analysed(simulated(SMALL, seed), seed).coefficients.xs(1, level="scaling")
-    table = table.query("term in @TERMS").droplevel("group")
+    table = table[table.index.isin(TERMS, "term")].droplevel("group")
     gaps = table["estimate"] - truth[table.index].to_numpy()
     margins = table["se"] * stdtrit(table["df"], 0.975)
     return table[["fmi"]].assign(coverage=100 * (gaps.abs() < margins), bias=gaps / table["se"])

@@ -23,7 +23,7 @@ from pyirt.cli.options import (
     without_codes,
 )
 from pyirt.data.output import check_output
-from pyirt.errors import ModelError
+from pyirt.errors import ModelError, check_count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,13 +60,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_code_options(add)
     add = parser.add_argument_group("the analysis").add_argument
     add("--free-items", type=names, default=[], metavar="ITEMS", help="add partial invariance")
+    add("--keep-codes", action="store_true", help="accept items whose codes do not rise")
     add("--free-means", action="store_true", help="estimate the groups' means")
     add("--free-var", action="store_true", help="estimate the groups' variances")
     add("--total", type=_total, default=500, help="of each group's weights: 500, or effective")
     add("--method", choices=("MAP", "WLE", "EAP"), default="MAP", help="of the scores")
     add("--weighting", choices=("reml", "survey"), default="reml", help="of the two-level models")
     add("--imputations", type=int, metavar="M", help="default: one for each plausible value, or 5")
-    add("--bootstrap", type=int, metavar="N", help="replicates of schools, for the report")
+    add("--bootstrap", type=int, metavar="N", help="replicates of schools, from 10, for the report")
     add("--seed", type=int, default=0)
     add("--report", metavar="FILE", help="write everything as one .html page")
     add("--format", choices=("table", "csv"), default="table", help="csv lists every coefficient")
@@ -84,7 +85,9 @@ def _read(arguments: argparse.Namespace) -> dict[str, Any]:
         option: [value] if isinstance(value, str) else value for option, value in given.items()
     }
     wanted = [name for each in asked.values() for name in each]
-    table, meaning = read_merged(arguments.files, wanted, arguments.person, arguments.encoding)
+    table, meaning = read_merged(
+        arguments.files, wanted, arguments.person, arguments.school, arguments.encoding
+    )
     columns = {
         option: [c for name in each for c in meaning[name]] for option, each in asked.items()
     }
@@ -95,14 +98,15 @@ def _read(arguments: argparse.Namespace) -> dict[str, Any]:
         option: table[each] if each else None for option, each in columns.items()
     }
     for option in ("group", "school", "weights"):
+        if len(columns[option]) > 1:
+            raise ModelError(f"--{option} takes one column.")
         if parts[option] is not None:
             parts[option] = parts[option].iloc[:, 0]
     if parts["group"] is not None:
         parts["group"] = parts["group"].convert_dtypes()  # SPSS stores 792 as 792.0
-    if parts["covariates"] is not None:
-        parts["covariates"] = without_codes(
-            parts["covariates"], declared(arguments.missing, "missing")
-        )
+    for option in ("covariates", "outcome", "weights"):
+        if parts[option] is not None:
+            parts[option] = without_codes(parts[option], declared(arguments.missing, "missing"))
     responses = pyirt.Responses(parts["items"], missing=arguments.missing, real=arguments.real)
     if arguments.reverse:
         items: pd.DataFrame = responses.to_frame()
@@ -114,25 +118,32 @@ def _read(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from pyirt.survey.resampling import REPLICATES
+
     needs_outcome = arguments.report or arguments.bootstrap or arguments.covariates
     if bool(arguments.outcome) != bool(arguments.school) or (
         needs_outcome and not arguments.outcome
     ):
         raise ModelError("A prediction, and so a report, needs both --outcome and --school.")
-    if arguments.bootstrap is not None and not arguments.report:
-        raise ModelError("The bootstrap's table goes into the report, so give --report.")
+    if arguments.bootstrap is not None:
+        check_count("--bootstrap", arguments.bootstrap, *REPLICATES)
+        if not arguments.report:
+            raise ModelError("The bootstrap's table goes into the report, so give --report.")
     for file in arguments.files if arguments.report else ():
         check_output(arguments.report, (".html",), file)
     parts = _read(arguments)
     options: Any = {name: getattr(arguments, name) for name in ("total", "free_means", "free_var")}
     options |= {"survey_weights": parts["weights"], "free_items": parts["free_items"]}
+    options["check_codes"] = not arguments.keep_codes
     found: pyirt.Scalings | pyirt.Sensitivity
     with (
         warnings.catch_warnings(action="ignore"),
         executor_of(arguments) as executor,
     ):  # they are notes too
         if arguments.outcome:
-            options |= {name: getattr(arguments, name) for name in ("method", "weighting", "seed")}
+            options |= {
+                name: getattr(arguments, name) for name in ("method", "weighting", "seed", "real")
+            }
             options |= {
                 "covariates": parts["covariates"],
                 "m": arguments.imputations,

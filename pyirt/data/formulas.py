@@ -34,25 +34,37 @@ def _sources(formula: Any, data: "pd.DataFrame") -> "pd.DataFrame":
     return used.astype(dict.fromkeys(texts, object))
 
 
-def _refuse_labels(sources: "pd.DataFrame") -> None:
-    """A column of ids, or of numbers stored as text, would become a dummy for each person."""
-    for name, column in sources.select_dtypes(exclude=["number", "bool"]).items():
-        if column.nunique() > min(MOST_TERMS, max(len(column) / 2, math.sqrt(MOST_TERMS))):
+def refuse_labels(sources: "pd.DataFrame", most: float) -> None:
+    """A column of ids, or of numbers with a word among them, would become many dummies."""
+    import pandas as pd
+
+    for name, column in sources.select_dtypes(exclude=["number", "bool", "boolean"]).items():
+        levels = pd.Series(column.dropna().unique(), dtype=object)
+        if len(levels) > most:
             raise DataError(
-                f"Column {name!r} is text with {column.nunique():,} different values. "
-                "Make it numeric, or leave it out of the formula."
+                f"Column {name!r} is text with {len(levels):,} different values. Make it numeric, "
+                "or leave it out."
+            )
+        words = levels[pd.to_numeric(levels, errors="coerce").isna()]
+        if column.dtype != "category" and 0 < 2 * len(words) <= len(levels) - len(words):
+            raise DataError(
+                f"Column {name!r} holds numbers, and also {listing(words)}. Set those to NaN, or "
+                "make the column a Categorical."
             )
 
 
 def _design(formula: Any, rows: "pd.DataFrame") -> "pd.DataFrame":
+    import pandas as pd
     from formulaic import model_matrix
     from formulaic.errors import DataMismatchWarning
     from formulaic.transforms import TRANSFORMS
 
     sources = _sources(formula, rows).dropna()
     if isinstance(formula, str):
-        _refuse_labels(sources)
-    names_in_r = {"factor": TRANSFORMS["C"], "sqrt": np.sqrt}
+        refuse_labels(sources, min(MOST_TERMS, max(len(sources) / 2, math.sqrt(MOST_TERMS))))
+        for name, column in sources.select_dtypes("category").items():
+            sources[name] = column.cat.remove_unused_categories()
+    names_in_r = {"factor": TRANSFORMS["C"], "sqrt": np.sqrt, "mean": np.mean, "sd": pd.Series.std}
     with (
         warnings.catch_warnings(action="error", category=DataMismatchWarning),
         np.errstate(all="ignore"),
@@ -68,8 +80,9 @@ def design_of(formula: Any, rows: "pd.DataFrame", what: str) -> "pd.DataFrame":
     from formulaic.errors import DataMismatchWarning, FormulaicError
 
     try:
-        # In Python, R's I(x^2) would be an exclusive or.
-        return _design(formula.replace("^", "**") if isinstance(formula, str) else formula, rows)
+        if isinstance(formula, str):  # in Python, R's I(x^2) would be an exclusive or
+            formula = formula.replace("^", "**").replace("as.factor(", "factor(")
+        return _design(formula, rows)
     except PyirtError:
         raise
     except (FormulaicError, DataMismatchWarning, SyntaxError, TypeError, ValueError) as error:

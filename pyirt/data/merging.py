@@ -2,83 +2,117 @@
 
 import itertools
 from collections.abc import Sequence
-from functools import reduce
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from pyirt.data.files import columns_named, find, read_table
 from pyirt.errors import DataError, listing
 
-
-def _has(table: pd.DataFrame, name: str) -> bool:
-    columns = list(table.columns)
-    return bool(find(name, columns)) or all(find(end, columns) for end in name.split(":", 1))
+_LEAST_MATCHED = 0.5
 
 
-def _joined(left: pd.DataFrame, right: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    for table in (left, right):
-        if not keys or not set(keys) <= set(table.columns):
-            raise DataError(
-                "The files have different columns, so they are joined by person. Name the columns "
-                "that identify one in all of them, with --person."
-            )
-        if (is_bad := table.duplicated(keys) | table[keys].isna().any(axis="columns")).any():
-            raise DataError(
-                f"{listing(keys)} is missing or repeated in {is_bad.idxmax()}. Each "
-                "person needs one row in each kind of file."
-            )
-    added = right.set_index(keys).drop(columns=left.columns, errors="ignore")
-    is_found = pd.Series(left.set_index(keys).index.isin(added.index))
-    by_file = is_found.groupby(left.index.str.rpartition(",").get_level_values(0)).any()
-    if not by_file.all():
+@dataclass
+class _Kind:
+    """Files with the same columns."""
+
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> set[str]:
+        return set(next(iter(self.tables.values())).columns)
+
+    def stacked(self) -> pd.DataFrame:
+        return pd.concat(self.tables.values())
+
+
+def _wanted(
+    table: pd.DataFrame, names: Sequence[str], meaning: dict[str, list[str]]
+) -> pd.DataFrame:
+    """The columns that `names` ask for. The first file with a name settles its `meaning`."""
+    columns, chosen = list(table.columns), dict[str, str]()
+    spelling = {column.casefold(): column for each in meaning.values() for column in each}
+    for name in names:
+        if name not in meaning and (
+            find(name, columns) or all(find(end, columns) for end in name.split(":", 1))
+        ):
+            meaning[name] = [spelling.get(c.casefold(), c) for c in columns_named(table, [name])]
+        chosen |= {
+            own: column for column in meaning.get(name, ()) for own in find(column, columns)[:1]
+        }
+    return table[list(chosen)].rename(columns=chosen)
+
+
+def _refuse_repeats(table: pd.DataFrame, keys: list[str]) -> None:
+    if (is_bad := table.duplicated(keys) | table[keys].isna().any(axis="columns")).any():
         raise DataError(
-            f"None of the persons in {by_file.idxmin()} is in a file that has "
-            f"{listing(added.columns)}. Add that file, or leave this one out."
+            f"{listing(keys)} is missing or repeated in {is_bad.idxmax()}. Each needs one row in "
+            "each kind of file."
         )
+
+
+def _joined(left: pd.DataFrame, main: _Kind, right: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    if not keys or not set(keys) <= set(left.columns) & set(right.columns):
+        raise DataError(
+            "The files have different columns, so they are joined by person or by school. Name the "
+            "columns that identify a person, with --person."
+        )
+    _refuse_repeats(right, keys)
+    added = right.set_index(keys).drop(columns=left.columns, errors="ignore")
+    for path, table in main.tables.items():
+        if (share := table.set_index(keys).index.isin(added.index).mean()) < _LEAST_MATCHED:
+            raise DataError(
+                f"Only {share:.0%} of the rows in {path} are in a file that has "
+                f"{listing(added.columns)}. Add that file, or check {listing(keys)}."
+            )
     return left.join(added, on=keys)
 
 
 def read_merged(
-    paths: Sequence[str], names: Sequence[str], persons: Sequence[str], encoding: str
+    paths: Sequence[str],
+    names: Sequence[str],
+    persons: Sequence[str],
+    school: str | None,
+    encoding: str,
 ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """The columns that `names` or their ranges ask for, and which columns each name stands for.
 
-    Files with the same such columns are stacked. Other kinds are joined on `persons` to the kind
-    that has the first name. Columns are spelt as in the first file that has them.
+    Files with the same such columns are stacked. Other kinds are joined to the one that has the
+    first name: by `persons`, or if they lack the last of those, with `school` in its place.
     """
-    spelling, meaning, kinds = (
-        dict[str, str](),
-        dict[str, list[str]](),
-        dict[frozenset[str], list[pd.DataFrame]](),
-    )
+    meaning, kinds = dict[str, list[str]](), dict[frozenset[str], _Kind]()
     for path in dict.fromkeys(paths):
-        table = read_table(path, encoding)
-        found = {
-            name: columns_named(table, [name]) for name in (*names, *persons) if _has(table, name)
-        }
-        own = {
-            c: spelling.setdefault(c.casefold(), c) for columns in found.values() for c in columns
-        }
-        meaning = {name: [own[c] for c in columns] for name, columns in found.items()} | meaning
+        whole = read_table(path, encoding)
+        table = _wanted(whole, [*names, *persons], meaning)
         if len(paths) > 1:
             table.index = f"{path}, {table.index.name} " + table.index.astype(str)
-        kinds.setdefault(frozenset(own.values()), []).append(table[list(own)].rename(columns=own))
+        kinds.setdefault(frozenset(table.columns), _Kind()).tables[path] = table
     if absent := [name for name in names if name not in meaning]:
         raise DataError(
-            f"There is no column {absent[0]!r}. {path} has {listing(table.columns, 12)}."
+            f"There is no column {absent[0]!r}. {path} has {listing(whole.columns, 12)}."
         )
-    keys = [column for name in persons for column in meaning.get(name, ())]
-    stacks = sorted(
-        map(pd.concat, kinds.values()), key=lambda stack: meaning[names[0]][0] not in stack
+    for short, full in itertools.permutations(kinds.values(), 2):
+        if short.columns < full.columns:
+            lacking = listing(sorted(full.columns - short.columns))
+            raise DataError(f"{next(iter(short.tables))} lacks {lacking}, which other files have.")
+
+    main, *others = sorted(
+        kinds.values(), key=lambda kind: meaning[names[0]][0] not in kind.columns
     )
-    for first, second in itertools.combinations(stacks, 2):
-        if set(first) >= set(second) or set(second) >= set(first):
-            short = first if len(first.columns) < len(second.columns) else second
-            lacking = listing(first.columns.symmetric_difference(second.columns))
-            file = short.index[0].rpartition(",")[0]
-            raise DataError(f"{file} lacks {lacking}, which other files have.")
-    table = reduce(lambda left, right: _joined(left, right, keys), stacks)
-    is_named = len(paths) > 1 and len(keys) == len(persons) and set(keys) <= set(table)
-    if is_named and (twice := table.duplicated(keys)).any():
-        raise DataError(f"The person in {twice.idxmax()} is in an earlier row too.")
+    table, keys = main.stacked(), [column for name in persons for column in meaning.get(name, ())]
+    if (
+        len(paths) > 1
+        and (others or len(keys) == len(persons))
+        and keys
+        and set(keys) <= main.columns
+    ):
+        _refuse_repeats(table, keys)
+    for kind in others:
+        is_of_schools = school and not set(keys) <= kind.columns
+        table = _joined(
+            table,
+            main,
+            kind.stacked(),
+            keys[:-1] + meaning[school] if school and is_of_schools else keys,
+        )
     return table, meaning

@@ -78,6 +78,10 @@ def person_weights(values: Any, persons: Persons, name: str, whole: bool = False
     return weights
 
 
+def weights_or_ones(values: Any, persons: Persons, name: str) -> Floats:
+    return np.ones(len(persons)) if values is None else person_weights(values, persons, name)
+
+
 def effective_size(weights: Floats) -> float:
     """Kish's: the number of equal weights that give as precise a mean."""
     shares = weights / weights.sum()

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
+from pyirt.data.strays import strays_beside
 from pyirt.data.tables import is_frame, is_series
 from pyirt.data.variables import as_numbers, person_numbers
 from pyirt.display import Displayed
@@ -20,7 +21,6 @@ from pyirt.norming.bootstrap import Refit, Replicates, resample
 from pyirt.norming.distribution import DistributionModel
 from pyirt.norming.model import Limits, NormModel, TableRequest
 from pyirt.norming.sample import NormSample, TableRows
-from pyirt.norming.strays import strays_beside
 from pyirt.numerics.arrays import ROUNDING, Floats
 
 if TYPE_CHECKING:

@@ -8,16 +8,15 @@ from typing import Any, NamedTuple, Self, TypedDict
 import numpy as np
 
 from pyirt.data.responses import Codes, declared
+from pyirt.data.strays import check_strays
 from pyirt.data.tables import Persons, is_series
 from pyirt.data.variables import effective_size, person_numbers, person_weights
 from pyirt.errors import DataError, DataWarning, check_option, listing, warn
 from pyirt.norming.scale import Scale
-from pyirt.norming.strays import strays_in
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
 FEWEST_IN_GROUP = 10
 MOST_CASES = 10_000_000
-_MOST_LISTED = 8
 _NEARLY_ALL = 0.99
 _LEAST_EFFECTIVE = 0.2  # share of the cases that weights leave in effect
 _OFF_STEP = 0.05  # of a step, as when thirds are rounded to two decimals
@@ -156,20 +155,6 @@ def check_groups(group: Floats) -> None:
         )
 
 
-def _check_strays(column: Floats, what: str, real: tuple[float, ...]) -> list[str]:
-    """A few distinct ones are an error. More may be a part of the sample, and get a note."""
-    strays = sorted(set(strays_in(column).tolist()).difference(real))
-    shown = ", ".join(repr(value).removesuffix(".0") for value in strays[:_MOST_LISTED])
-    if len(strays) > _MOST_LISTED:
-        return [f"The {what} {shown} and more lie far from the rest. Check that they are true."]
-    if strays:
-        raise DataError(
-            f"The {what} {shown} lie far from the rest, like codes for missing. Set them to "
-            f"NaN, or declare them with real=[{shown}]; on the command line, --missing or --real."
-        )
-    return []
-
-
 def norm_sample(
     raw: Any, group: Any, age: Any, weights: Any, scale: Any, descend: bool, real: Codes
 ) -> NormSample:
@@ -188,7 +173,7 @@ def norm_sample(
         raise DataError(f"Every raw score is {kept['raw'][0]:g}, so there is nothing to norm.")
     for name, what in (("raw", "raw scores"), ("group", "groups"), ("age", "ages")):
         if name in kept:
-            notes += _check_strays(kept[name], what, declared(real, "real"))
+            notes += check_strays(kept[name], what, declared(real, "real"))
     if (
         weights is not None
         and (size := effective_size(kept["weights"])) < _LEAST_EFFECTIVE * rows.size

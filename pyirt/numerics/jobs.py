@@ -142,9 +142,17 @@ def workers(n: int | None = None, cluster: str | None = None) -> Iterator[Execut
         return
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
+    class Pool(ProcessPoolExecutor):  # type: ignore[misc]
+        def submit(self, *call: Any, **named: Any) -> Future[Any]:
+            # When loky kills its workers, it fails every future, and trips over cancelled ones.
+            future: Any = super().submit(*call, **named)
+            fail = future.set_exception
+            future.set_exception = lambda error: future.cancelled() or fail(error)
+            return future  # type: ignore[no-any-return]
+
     n = thread_count() if n is None else n
     check_count("workers", n, 1, MOST_WORKERS)
-    pool = ProcessPoolExecutor(n, env=_ONE_THREAD)
+    pool = Pool(n, env=_ONE_THREAD)
     try:
         yield pool
         pool.shutdown()

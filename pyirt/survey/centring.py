@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pyirt.data.tables import is_frame, is_series
-from pyirt.data.variables import as_numbers, person_groups, person_weights
+from pyirt.data.variables import as_numbers, person_groups, weights_or_ones
 from pyirt.errors import DataError
 from pyirt.numerics.arrays import Floats, Ints
 
@@ -31,9 +31,7 @@ def cluster_means(values: Any, cluster: Any, weights: Any = None) -> "pd.Series[
     if is_frame(cluster):
         cluster = cluster.groupby(list(cluster.columns), observed=True).ngroup()
     cluster_of = person_groups(cluster, persons, "cluster")[0]
-    counted = (
-        np.ones(len(persons)) if weights is None else person_weights(weights, persons, "weights")
-    )
+    counted = weights_or_ones(weights, persons, "weights")
     means = means_by_row(as_numbers(values, "values"), cluster_of, counted)
     return pd.Series(means, persons, name=getattr(values, "name", None))
 

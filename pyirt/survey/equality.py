@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc
 
-from pyirt.errors import ModelError
+from pyirt.errors import ModelError, check_option, listing
 from pyirt.numerics.arrays import Floats
 
 
 class Estimated(Protocol):
     @property
     def terms(self) -> tuple[str, ...]: ...
+    @property
+    def random_terms(self) -> tuple[str, ...]: ...
     @property
     def estimates(self) -> Floats: ...
     @property
@@ -31,15 +33,28 @@ class Estimated(Protocol):
     def singular(self) -> bool: ...
 
 
+def _places(names: tuple[str, ...], wanted: tuple[str, ...]) -> list[int]:
+    """Terms are matched by name. Those with other names, such as two indexes, match in order."""
+    if len(names) != len(wanted):
+        raise ModelError(
+            f"The models must have as many terms, not {listing(wanted)} and {listing(names)}."
+        )
+    others = (place for place, name in enumerate(names) if name not in wanted)
+    return [names.index(name) if name in names else next(others) for name in wanted]
+
+
 def fixed_effects_test(
     first: Estimated, second: Estimated, L: Any = None, m: Any = 0.0
 ) -> "pd.Series[float]":
-    """`F`, `df1`, `df2` and `p` for the hypothesis L(β₁ − β₂) = m. By default L is the identity."""
-    if first.estimates.size != second.estimates.size:
-        raise ModelError(
-            f"The models must have the same terms, not {first.terms} and {second.terms}."
-        )
-    size = first.estimates.size
+    """`F`, `df1`, `df2` and `p` for the hypothesis L(β₁ − β₂) = m.
+
+    L is a matrix over the first model's terms, or a list of terms; by default all of them.
+    """
+    size, order = first.estimates.size, _places(second.terms, first.terms)
+    if L is not None and np.asarray(L).dtype.kind == "U":
+        for term in np.ravel(L).tolist():
+            check_option("L", term, first.terms)
+        L = np.ravel(L)[:, None] == np.array(first.terms)
     contrasts = np.eye(size) if L is None else np.atleast_2d(np.asarray(L, float))
     if (
         contrasts.shape[1:] != (size,)
@@ -49,10 +64,13 @@ def fixed_effects_test(
         raise ModelError(
             f"L needs a column for each of {size} terms, and m a value for each row of L."
         )
-    gaps = contrasts @ (first.estimates - second.estimates) - m
+    gaps = contrasts @ (first.estimates - second.estimates[order]) - m
     unscaled = (
         contrasts
-        @ (first.covariance / first.sigma2 + second.covariance / second.sigma2)
+        @ (
+            first.covariance / first.sigma2
+            + second.covariance[np.ix_(order, order)] / second.sigma2
+        )
         @ contrasts.T
     )
     units = np.sqrt(np.diagonal(unscaled)).clip(1e-300)
@@ -67,12 +85,14 @@ def random_cov_test(fits: Sequence[Estimated], n: int | None = None) -> "pd.Seri
     X2 is F times the sum of n − 1 over the models, where `n` is by default the number of rows.
     A singular G gives NaN.
     """
-    if len(fits) < 2 or len({fit.g.shape for fit in fits}) > 1:
-        raise ModelError("The test needs two or more models with the same random terms.")
+    if len(fits) < 2:
+        raise ModelError("The test needs two or more models.")
+    orders = [_places(fit.random_terms, fits[0].random_terms) for fit in fits]
+    matrices = [fit.g[np.ix_(order, order)] for fit, order in zip(fits, orders, strict=True)]
     q, f = len(fits[0].g), np.nan
     if not any(fit.singular for fit in fits):
         root = np.linalg.inv(np.linalg.cholesky(fits[0].g))  # the units do not matter
-        inverses = [np.linalg.inv(root @ fit.g @ root.T) for fit in fits]
+        inverses = [np.linalg.inv(root @ g @ root.T) for g in matrices]
         normal = np.sum([np.kron(w, w) for w in inverses], axis=0)
         common = np.linalg.solve(normal, np.sum(inverses, axis=0).ravel()).reshape(q, q)
         gaps = [np.eye(q) - w @ common for w in inverses]

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pyirt.data.formulas import refuse_labels
 from pyirt.data.responses import as_responses
 from pyirt.data.variables import person_groups, person_table, person_weights, table_numbers
 from pyirt.display import Displayed
-from pyirt.errors import DataError, DataWarning, ModelError, check_count, listing, warn
+from pyirt.errors import DataWarning, ModelError, check_count, listing, warn
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.numerics.jobs import run_jobs
 from pyirt.numerics.seeds import generator
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 MOST_IMPUTATIONS, MOST_VARIABLES, MOST_CELLS = 1000, 500, 200_000_000
 _FEWEST_DONORS = 10
-_MOST_LEVELS = 50
+MOST_LEVELS = 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,18 +76,9 @@ def _completed(iterations: int, job: _Job) -> Floats:
     return table
 
 
-def refuse_labels(text: pd.DataFrame) -> None:
-    for name, column in text.items():
-        if column.nunique() > _MOST_LEVELS:
-            raise DataError(
-                f"The covariate {name!r} is text with {column.nunique():,} values. Make it "
-                "numeric, or leave it out."
-            )
-
-
 def _dummies(covariates: pd.DataFrame) -> Floats:
     """(dummies, persons) for the columns of text, in which missing is a level of its own."""
-    refuse_labels(covariates)
+    refuse_labels(covariates, MOST_LEVELS)
     rows = [
         codes == level
         for _, c in covariates.items()
@@ -123,7 +115,7 @@ def impute(
     Parameters
     ----------
     m
-        By default one for each plausible value, or else 5.
+        By default one for each of several plausible values, or else 5.
     covariates
         A table of further predictors. Missing numbers in it are imputed too.
     plausible_values
@@ -131,7 +123,7 @@ def impute(
     group
         Each group, such as a country, is imputed on its own.
     cluster, survey_weights
-        The means of cluster mates, and the log of the weight, become predictors.
+        The model gets cluster means and random intercepts, and the log of the weight.
     iterations, seed, executor
         Sweeps over the variables; the seed of the draws; and where to work, if not in this process.
     """
@@ -141,7 +133,7 @@ def impute(
         person_table(covariates, persons, "covariates"),
         person_table(plausible_values, persons, "plausible_values"),
     )
-    m = max(values.shape[1], 1) * (5 if values.shape[1] < 2 else 1) if m is None else m
+    m = (values.shape[1] if values.shape[1] > 1 else 5) if m is None else m
     check_count("m", m, 1, MOST_IMPUTATIONS)
     check_count("iterations", iterations, 1, 10_000)
     if m % max(values.shape[1], 1):
@@ -185,6 +177,10 @@ def impute(
         completed.append(whole[: len(wanted)].copy())
     names = [*items.columns, *numeric.columns]
     notes = _left_notes(completed[0], names, parts)
+    shares = {label: np.isnan(wanted[:n_items, rows]).mean() for label, rows in parts.items()}
+    if heavy := [label for label, share in shares.items() if share > 0.5]:
+        where = f" in the groups {listing(heavy)}" * (len(parts) > 1)
+        notes.append(f"Most answers{where} are missing, so results rest on the imputation model.")
     for note in notes:
         warn(note, DataWarning)
 

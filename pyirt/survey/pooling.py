@@ -55,12 +55,12 @@ def _estimates_of(fit: Any) -> pd.DataFrame:
         fit = pd.DataFrame(
             {"estimate": fit.params, "se": fit.bse, "df": getattr(fit, "df_resid", np.inf)}
         )
-    elif isinstance(fit, tuple | list) and len(fit) == 2:
+    elif isinstance(fit, tuple) and len(fit) == 2:
         parts = (part if is_series(part) else np.atleast_1d(part) for part in fit)
         fit = pd.DataFrame(dict(zip(("estimate", "se"), parts, strict=True)))
     if not (is_frame(fit) and {"estimate", "se"} <= set(fit.columns)):
         raise ModelError(
-            "pool takes a list of fits, of tables with the columns estimate and se, or of pairs "
+            "pool takes a list of fits, of tables with the columns estimate and se, or of tuples "
             "(estimate, se)."
         )
     return pd.DataFrame(
@@ -74,7 +74,7 @@ def pool(fits: Iterable[Any], df: float | None = None, level: float = 0.95) -> p
     Parameters
     ----------
     fits
-        Fitted models; tables with the columns ``estimate`` and ``se``; or pairs of the two.
+        Fitted models; tables with the columns ``estimate`` and ``se``; or tuples of the two.
     df
         The degrees of freedom with complete data. By default the fits' own, or else infinite.
     level

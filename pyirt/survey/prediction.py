@@ -10,8 +10,9 @@ import pandas as pd
 
 from pyirt.data.responses import Responses
 from pyirt.data.variables import categorical
-from pyirt.errors import PyirtError
+from pyirt.errors import DataError, PyirtError
 from pyirt.numerics.arrays import Floats, Ints
+from pyirt.numerics.linear import triangular_factor
 from pyirt.survey.centring import means_by_row
 from pyirt.survey.mixed.fit import fit_problem
 from pyirt.survey.mixed.formula import INTERCEPT, Columns
@@ -19,13 +20,14 @@ from pyirt.survey.mixed.problem import MixedProblem, require_enough, with_survey
 from pyirt.survey.scalings import Scaling, ScalingOptions, Scalings, compare_scalings
 
 INDEX = "index"
-_CONSTANT_BELOW = 1e-9  # of the variable's SD
+_DEPENDENT_BELOW = 1e-9
 
 
 class Estimates(NamedTuple):
     """A two-level model without its data."""
 
     terms: tuple[str, ...]
+    random_terms: tuple[str, ...]
     estimates: Floats
     covariance: Floats
     dfs: Floats
@@ -37,6 +39,25 @@ class Estimates(NamedTuple):
 
 
 Models = dict[tuple[Hashable, Scaling], Estimates]  # by group and scaling
+
+
+def _independent(columns: dict[str, Floats]) -> dict[str, Floats]:
+    """Without terms that follow from earlier ones, as where each school is for one sex."""
+    while True:
+        names, triangle = list(columns), triangular_factor(np.array(list(columns.values())).T)
+        sizes = np.linalg.norm(triangle, axis=0)
+        # What centring leaves of a constant is rounding, on the scale of its mean.
+        scales = [
+            max(size, sizes[names.index(f"{n}_mean")]) if f"{n}_mean" in names else size
+            for n, size in zip(names, sizes, strict=True)
+        ]
+        lost = np.flatnonzero(
+            np.abs(np.diagonal(triangle))[2:]
+            <= _DEPENDENT_BELOW * np.array(scales)[2 : len(triangle)]
+        )
+        if not lost.size:
+            return columns
+        del columns[names[2 + lost[0]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,21 +76,17 @@ class Completed:
     options: ScalingOptions
 
     def _model(self, rows: Ints, index: Floats, counts: Floats | None) -> Estimates:
+        rows = rows[np.isfinite(index[rows])]
+        if not rows.size:
+            raise DataError("Nobody has a score on the index.")
         predictors = {INDEX: index, **self.covariates}
-        rows = rows[
-            np.isfinite(sum(values[rows] for values in predictors.values()) * np.ones(rows.size))
-        ]
         schools, school_of = np.unique(self.school_of[rows], return_inverse=True)
         weights, within, between = self.weights[rows] / self.weights[rows].mean(), {}, {}
         for name, values in predictors.items():
-            own = values[rows]
-            means, least = means_by_row(own, school_of, weights), _CONSTANT_BELOW * own.std()
-            # As where all schools are for one sex.
-            if (own - means).std() > least or name == INDEX:
+            if not np.isnan(own := values[rows]).any():  # or the group was not asked
+                between[f"{name}_mean"] = means = means_by_row(own, school_of, weights)
                 within[name] = own - means
-            if means.std() > least:
-                between[f"{name}_mean"] = means
-        columns = {INTERCEPT: np.ones(rows.size), **within, **between}
+        columns = _independent({INTERCEPT: np.ones(rows.size), **within, **between})
         fixed = np.array(list(columns.values())).T
         problem = MixedProblem(
             outcome=self.outcome[rows],
@@ -105,5 +122,7 @@ class Completed:
                 try:
                     models[label, name] = self._model(rows, index, counts)
                 except PyirtError as error:
+                    if counts is not None:  # the other groups' replicates still count
+                        continue
                     raise type(error)(f"In group {label}, under scaling {name}: {error}") from None
         return scalings, models

@@ -62,7 +62,7 @@ def _as_series(result: Any) -> "pd.Series[float]":
     result = getattr(result, "fixed", result)
     if isinstance(result, pd.DataFrame):
         result = result["estimate"] if "estimate" in result.columns else result.stack()
-    return pd.Series(result, dtype=float)
+    return pd.Series(np.ravel(result) if np.ndim(result) > 1 else result, dtype=float)
 
 
 def replicate_errors(

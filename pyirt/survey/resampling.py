@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
 G_TERMS = "G intercept", "G covariance", "G index"
+REPLICATES = 10, 100_000  # fewest and most
 _REPLICATES_IN_A_JOB = 5
 _Key = tuple[Hashable, Hashable, Hashable, str]
 
@@ -67,7 +68,7 @@ def bootstrap_table(
     seed: Any,
     executor: "Executor | None",
 ) -> pd.DataFrame:
-    check_count("replicates", replicates, 2 * _REPLICATES_IN_A_JOB, 100_000)
+    check_count("replicates", replicates, *REPLICATES)
     keys, generators = list(_differences(models[0])), generator(seed).spawn(replicates)
     starts = range(0, replicates, _REPLICATES_IN_A_JOB)
     turns = [number % len(models) for number in range(len(starts))]
@@ -78,11 +79,14 @@ def bootstrap_table(
     points = np.array([list(_differences(each).values()) for each in models])
     parts = run_jobs(partial(_replicates, keys), jobs, executor)
     deviations = np.vstack([part - points[m] for m, part in zip(turns, parts, strict=True)])
-    deviations = deviations[~np.isnan(deviations).all(axis=1)]
-    if len(deviations) < 0.9 * replicates:
-        raise ModelError(f"Only {len(deviations)} of {replicates} replicates could be fitted.")
-    variances = (deviations**2).mean(axis=0)
-    pooled = rubin(points, np.broadcast_to(variances, points.shape), float(len(deviations)))
+    counts = np.count_nonzero(~np.isnan(deviations), axis=0)
+    if counts.min() < replicates / 2:
+        raise ModelError(
+            f"In group {keys[counts.argmin()][0]}, only {counts.min()} of {replicates} replicates "
+            "could be fitted. It has too few schools, or a covariate that only one of them has."
+        )
+    variances = np.nanmean(deviations**2, axis=0)
+    pooled = rubin(points, np.broadcast_to(variances, points.shape), counts.astype(float))
     index = pd.MultiIndex.from_tuples(keys, names=["group", "first", "second", "term"])
     with np.errstate(divide="ignore", invalid="ignore"):
         t, resampled = (
@@ -100,5 +104,5 @@ def bootstrap_table(
     )
     for members in families.indices.values():
         beyond = resampled[:, members].max(axis=1) >= t[members].max()
-        joint[members] = (1 + np.count_nonzero(beyond)) / (1 + beyond.size)
+        joint[members] = (1 + np.count_nonzero(beyond)) / (1 + counts[members].min())
     return table.assign(p_joint=joint)

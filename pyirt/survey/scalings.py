@@ -9,10 +9,11 @@ import pandas as pd
 
 import pyirt
 from pyirt.data.responses import as_responses
-from pyirt.data.variables import categorical, effective_size, person_groups, person_weights
+from pyirt.data.variables import categorical, effective_size, person_groups, weights_or_ones
 from pyirt.display import Displayed
-from pyirt.errors import DataError, ModelError, check_option, listing
+from pyirt.errors import DataWarning, ModelError, check_option, warn
 from pyirt.numerics.arrays import Floats, Ints
+from pyirt.survey.codes import require_rising_codes
 from pyirt.survey.variances import variance_table
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class ScalingOptions(TypedDict, total=False):
     free_items: Sequence[Hashable]
     free_means: bool
     free_var: bool
+    check_codes: bool
     se: bool
     tol: float | None
     compat: bool
@@ -113,22 +115,6 @@ def _ties(scaling: Scaling, n_groups: int, is_free: Any) -> Ints:
     return np.asarray(1 + numbers[scaling])
 
 
-def _refuse_reversed(table: pd.DataFrame, group_of: Ints) -> None:
-    """A shared slope cannot turn an item round, so the index would lose it without a sign."""
-    values = table - table.groupby(group_of).transform("mean")
-    values = np.nan_to_num(values.to_numpy() / values.std().replace(0, 1).to_numpy())
-    correlations = values.T @ values
-    loadings = np.linalg.eigh(correlations)[1][:, -1]
-    loadings *= np.sign(np.sign(loadings).sum() or loadings[0]) or 1
-    with_rest = (correlations - np.diag(correlations.diagonal())) @ loadings
-    # Beyond three standard errors of a correlation of 0.
-    if (is_reversed := (loadings < 0) & (with_rest < -3 * np.sqrt(len(values)))).any():
-        raise DataError(
-            f"Higher codes of {listing(table.columns[is_reversed])} go with lower ones of the "
-            "other items. Reverse them first; on the command line, with --reverse."
-        )
-
-
 def _equal_totals(
     weights: Floats, group_of: Ints, total: float | str | None
 ) -> tuple[Floats, list[str]]:
@@ -162,6 +148,7 @@ def scalings_by(
     free_items: Sequence[Hashable] = (),
     free_means: bool = False,
     free_var: bool = False,
+    check_codes: bool = True,
     se: bool = False,
     tol: float | None = None,
     compat: bool = False,
@@ -176,13 +163,18 @@ def scalings_by(
     )
     if len(labels) == 1 and (free_items or free_means or free_var):
         raise ModelError("free_items, free_means and free_var need two or more groups.")
-    weights = (
-        np.ones(len(persons))
-        if survey_weights is None
-        else person_weights(survey_weights, persons, "survey_weights")
-    )
-    _refuse_reversed(responses.to_frame(), group_of)
+    weights = weights_or_ones(survey_weights, persons, "survey_weights")
+    if check_codes:
+        require_rising_codes(responses.to_frame(), group_of)
     weights, notes = _equal_totals(weights * (responses.answers.counts > 0), group_of, total)
+    for number, label in enumerate(labels):
+        own = np.flatnonzero((group_of == number) & (weights > 0))
+        if own.size and (size := effective_size(weights[own])) < own.size / 5:
+            notes.append(
+                f"In group {label}, the weights are so uneven that {own.size:,} persons count like "
+                f"{size:,.0f}. The largest is in row {persons[own[weights[own].argmax()]]}."
+            )
+            warn(notes[-1], DataWarning)
 
     options: Any = {"survey_weights": weights, "se": se, "tol": tol, "compat": compat}
     invariance = ["intercepts", *["free_means"] * free_means, *["free_var"] * free_var]
@@ -205,13 +197,13 @@ def scalings_by(
                 responses, 1, groups, "gpcmIRT", invariance=invariance, pars=pars, **options
             )
     shared = [note for note in fits[1].notes if all(note in fit.notes for fit in fits.values())]
-    own = [
+    particular = [
         f"Scaling {name}: {note}"
         for name, fit in fits.items()
         for note in fit.notes
         if note not in shared
     ]
-    return Scalings(fits, (*notes, *shared, *own))
+    return Scalings(fits, (*notes, *shared, *particular))
 
 
 def compare_scalings(
@@ -231,6 +223,8 @@ def compare_scalings(
         Adds the scaling "partial": like 3, but these items have a slope per group.
     free_means, free_var
         Estimate them in every group but the first. By default each group is standard normal.
+    check_codes
+        False accepts an item whose codes do not rise with those of the others.
     data, group, survey_weights, se, tol, compat
         As for `multiple_group`.
     """

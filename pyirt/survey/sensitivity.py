@@ -5,18 +5,21 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pandas as pd
 
-from pyirt.data.responses import Responses, as_responses
+from pyirt.data.formulas import refuse_labels
+from pyirt.data.responses import Responses, as_responses, declared
+from pyirt.data.strays import check_strays
 from pyirt.data.tables import Persons
 from pyirt.data.variables import (
     categorical,
     person_groups,
     person_table,
-    person_weights,
     table_numbers,
+    weights_or_ones,
 )
 from pyirt.errors import DataError, DataWarning, ModelError, check_option, listing, warn
 from pyirt.numerics.arrays import Bools
-from pyirt.survey.imputation import impute, refuse_labels
+from pyirt.survey.codes import require_rising_codes
+from pyirt.survey.imputation import MOST_LEVELS, impute
 from pyirt.survey.prediction import INDEX, Completed
 from pyirt.survey.scalings import ScalingOptions
 from pyirt.survey.sensitivity_result import Sensitivity
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
 def _numeric(covariates: pd.DataFrame) -> pd.DataFrame:
     """Text becomes a dummy for each level but the first."""
     text = covariates.select_dtypes(exclude=["number", "bool", "boolean"])
-    refuse_labels(text)
+    refuse_labels(text, MOST_LEVELS)
     parts = [
         pd.get_dummies(column, prefix=str(name), drop_first=True, dtype=float).mask(
             column.isna(), axis=0
@@ -62,7 +65,9 @@ def scaling_sensitivity(
     *,
     covariates: Any = None,
     survey_weights: Any = None,
+    real: Any = (),
     m: int | None = None,
+    iterations: int = 10,
     method: str = "MAP",
     weighting: str = "reml",
     seed: Any = 0,
@@ -80,7 +85,9 @@ def scaling_sensitivity(
         The items, each pupil's country (or None), and school, which counts within its country.
     outcome, covariates
         A column, or a table of plausible values; and a table of other predictors.
-    m, seed, executor
+    real
+        Values of those that are true although they look like codes for missing.
+    m, iterations, seed, executor
         As for `impute`.
     method
         Of the scores: ``"MAP"``, ``"WLE"`` or ``"EAP"``.
@@ -96,11 +103,7 @@ def scaling_sensitivity(
     outcomes = table_numbers(person_table(outcome, persons, "outcome"))
     if not len(outcomes):
         raise ModelError("outcome must be a column, or a table of plausible values.")
-    weights = (
-        np.ones(len(persons))
-        if survey_weights is None
-        else person_weights(survey_weights, persons, "survey_weights")
-    )
+    weights = weights_or_ones(survey_weights, persons, "survey_weights")
     kept, notes = _kept(persons, ~np.isnan(outcomes.sum(axis=0)), weights > 0)
     groups = categorical(
         *person_groups(["all"] * len(persons) if group is None else group, persons, "group")
@@ -116,6 +119,18 @@ def scaling_sensitivity(
         return Responses.unchecked(table.reset_index(drop=True), ())  # the codes were checked above
 
     items, outcomes, weights = responses.to_frame()[kept], outcomes[:, kept], weights[kept]
+    if lost := [label for label in groups.categories if label not in labels]:
+        notes.append(f"Nobody in the groups {listing(lost)} has both an outcome and a weight.")
+        warn(notes[-1], DataWarning)
+    columns = {
+        "the outcome": outcomes.ravel(),
+        **{repr(n): c.to_numpy() for n, c in predictors.items()},
+    }
+    for name, column in columns.items():
+        notes += check_strays(column, f"values of {name}", declared(real, "real"))
+    if options.get("check_codes", True):
+        require_rising_codes(items, group_of)
+    options["check_codes"] = False
     imputed = impute(
         of_kept(items),
         m,
@@ -124,6 +139,7 @@ def scaling_sensitivity(
         group=groups[kept],
         cluster=school_of,
         survey_weights=weights,
+        iterations=iterations,
         seed=seed,
         executor=executor,
     )

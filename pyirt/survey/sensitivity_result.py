@@ -33,9 +33,9 @@ CAVEAT = (
 
 def _pooled(fits: Sequence[Estimates]) -> Estimates:
     """With Rubin's total covariance."""
-    if len({fit.terms for fit in fits}) > 1:
+    if odd := {term for fit in fits for term in set(fit.terms) ^ set(fits[0].terms)}:
         raise ModelError(
-            "A covariate varies within schools in some imputations only. Leave it out."
+            f"In one group, {listing(sorted(odd))} varies in some imputations only. Leave it out."
         )
     estimates, m = np.array([fit.estimates for fit in fits]), len(fits)
     gaps = estimates - estimates.mean(axis=0)
@@ -56,7 +56,11 @@ def _model_notes(pooled: Models) -> list[str]:
     for (group, _), fit in pooled.items():
         found = ["G is at the boundary in every imputation"] * fit.singular
         found += ["A model did not converge"] * (not fit.converged)
-        found += [f"{t!r} does not vary, and is left out," for t in terms if t not in fit.terms]
+        found += [
+            f"{t!r} is unknown or adds nothing, and is left out,"
+            for t in terms
+            if t not in fit.terms
+        ]
         for fault in found:
             faults.setdefault(fault, {})[group] = None
     return [f"{fault} in the groups {listing(groups)}." for fault, groups in faults.items()]
@@ -91,9 +95,10 @@ class Sensitivity(Displayed):
     ) -> "Sensitivity":
         scalings, models = zip(*run_jobs(Completed.fitted, imputations, executor), strict=True)
         pooled = {key: _pooled([each[key] for each in models]) for key in models[0]}
-        failures = [
-            n for each in scalings[1:] for n in each.notes if not each.table["converged"].all()
-        ]
+        failed = [n + 1 for n, each in enumerate(scalings) if not each.table["converged"].all()]
+        failures = [f"A scaling did not converge in the imputations {listing(failed)}."] * bool(
+            failed
+        )
         notes = (*notes, *scalings[0].notes, *failures, *_model_notes(pooled), CAVEAT)
         return cls(scalings, n_missing, tuple(dict.fromkeys(notes)), imputations, models, pooled)
 
@@ -158,6 +163,12 @@ class Sensitivity(Displayed):
 
     def fixed_tests(self, L: Any = None, m: Any = 0.0) -> pd.DataFrame:
         """`fixed_effects_test` for each group and pair of scalings."""
+        if (
+            np.ndim(L)
+            and np.asarray(L).dtype.kind != "U"
+            and len({f.terms for f in self.pooled.values()}) > 1
+        ):
+            raise ModelError("The groups have different terms, so give L as a list of their names.")
         tests = {
             (group, first, second): fixed_effects_test(fits[first], fits[second], L, m).to_dict()
             for group, fits in self._by_group().items()

@@ -121,7 +121,7 @@ def test_covdata_follows_the_persons_labels():
         ({"formula": "~ 0 + g"}, "constant or collinear"),
         ({"covdata": PEOPLE.assign(x=3.0)}, "'x' are constant"),
         ({"covdata": PEOPLE.mask(PEOPLE.index.to_series() == 5)}, "missing or infinite in rows 5"),
-        ({"covdata": PEOPLE.astype(str)}, "'x' of covdata is text"),
+        ({"covdata": PEOPLE.astype(str)}, "'x' is text"),
         ({"covdata": PEOPLE[:50]}, "does not hold each person's label"),
         ({"dentype": "empiricalhist"}, "only one of them"),
     ],

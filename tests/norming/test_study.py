@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import time
@@ -99,6 +100,12 @@ def test_a_killed_local_worker_is_a_clear_error():
         pyirt.workers(1) as pool,
     ):
         run_jobs(os._exit, [1], pool)
+
+
+def test_an_error_in_a_job_ends_the_run_and_its_workers():
+    with pytest.raises(ValueError, match="non-negative"), pyirt.workers(1) as pool:
+        run_jobs(time.sleep, [-1, *[60] * 20], pool)
+    assert not multiprocessing.active_children()
 
 
 def test_the_command_prints_ours_beside_the_published(capsys):

@@ -134,3 +134,37 @@ def test_turkiyes_mean_has_about_the_error_of_its_school_means(shared_file):
     )
     linearised = pyirt.cluster_means(data["ASMMAT01"], data["IDSCHOOL"]).std() / np.sqrt(180)
     close(pooled["se"], linearised, rtol=0.2)
+
+
+def test_whole_schools_without_answers_get_the_spread_of_the_others():
+    lost, totals = FULL["school"] % 3 == 0, FULL[ITEMS].sum(axis=1)
+    size = (pyirt.cluster_means(totals, FULL["school"]) + FULL["school"] % 5).round()
+    covariates = size.mask(FULL["school"] % 3 == 1).to_frame("size")
+    imputed = pyirt.impute(
+        FULL[ITEMS].mask(lost, axis=0),
+        8,
+        covariates=covariates,
+        plausible_values=FULL["pv1"],
+        cluster=FULL["school"],
+        seed=0,
+    )
+
+    def features(totals, size):
+        means = pyirt.cluster_means(totals, FULL["school"])
+        unknown = covariates["size"].isna()
+        assert (size.groupby(FULL["school"]).nunique() == 1).all()
+        return [
+            totals[lost].std(),
+            means[lost].std(),
+            totals[lost].corr(FULL["pv1"]),
+            size[unknown].std(),
+            size[unknown].corr(means),
+        ]
+
+    found = [
+        features(items.sum(axis=1), own["size"])
+        for items, own in zip(imputed, imputed.covariates, strict=True)
+    ]
+    # Figures of 75 schools have an SD of about 10% between samples.
+    ratios = np.mean(found, axis=0) / features(totals, size)
+    assert (np.abs(ratios - 1) < [0.08, 0.3, 0.3, 0.2, 0.2]).all(), ratios

@@ -150,3 +150,24 @@ def test_centring_splits_a_column_into_two_parts():
 def test_what_cannot_be_fitted_is_refused(formula, options, message):
     with pytest.raises((DataError, ModelError), match=message):
         pyirt.mixed_model(formula, DATA, **options)
+
+
+def test_levels_come_from_the_rows_that_count_and_r_spellings_work():
+    kinds = pd.Categorical(DATA["kind"], list("zabc"))
+    options = {"weights": (DATA["kind"] != "a") * 1.0}
+    fit = pyirt.mixed_model(
+        "y ~ as.factor(kind) + I(x - mean(x)) + (1 | factor(school))",
+        DATA.assign(kind=kinds),
+        **options,
+    )
+    kept = DATA[DATA["kind"] != "a"].eval("x = x - x.mean()")
+    close(fit.fixed, pyirt.mixed_model("y ~ kind + x + (1 | school)", kept).fixed)
+
+
+def test_slips_in_the_data_do_not_pass_in_silence():
+    with pytest.warns(DataWarning, match="9999"):
+        pyirt.mixed_model(SLOPES, DATA.assign(y=DATA["y"].mask(DATA.index < 3, 9999)))
+    with pytest.raises(DataError, match=r"'u' holds numbers, and also '\.'"):
+        pyirt.mixed_model(
+            SLOPES, DATA.assign(u=DATA["u"].round().astype(str).mask(DATA.index < 3, "."))
+        )

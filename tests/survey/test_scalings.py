@@ -165,7 +165,7 @@ def test_the_bootstrap_has_the_spread_between_samples():
 def test_a_covariate_without_variation_in_schools_keeps_only_its_mean():
     single_sex = DATA.assign(sex=DATA["sex"].mask(DATA["country"] == 3, DATA["school"] % 2))
     found = analysed(single_sex, values=VALUES[:1], m=1)
-    assert "'sex' does not vary, and is left out, in the groups 3." in found.notes
+    assert "'sex' is unknown or adds nothing, and is left out, in the groups 3." in found.notes
     assert list(found.coefficients.xs((3, 1)).index) == [
         "(Intercept)",
         "index",
@@ -219,7 +219,7 @@ def test_ieas_files_give_the_results_of_one_table(found, iea_files, capsys):
     [
         (range(6), [], "Higher codes of 'supports'"),
         (range(6), ["--person", "IDSTUD"], "missing or repeated in"),
-        (range(5), ["--reverse", "supports"], "None of the persons in"),
+        (range(5), ["--reverse", "supports"], "Only 0% of the rows in"),
         (range(3), [], "no column 'child_books'"),
         (range(6), ["--covariates", "books"], "'books' is named more than once"),
         (range(6), ["--report", "r.pdf"], "must end in .html"),
@@ -237,3 +237,66 @@ def test_a_file_that_is_not_spss_is_named(tmp_path):
         pyirt.read_responses(tmp_path / "a.sav")
     with pytest.raises(ModelError, match="two or more groups"):
         pyirt.compare_scalings(DATA[ITEMS], free_means=True)
+
+
+def test_a_top_code_that_means_not_applicable_is_refused():
+    items = DATA[ITEMS].assign(books=DATA["books"].mask(DATA.index % 7 == 0, 5))
+    with pytest.raises(DataError, match="top code of 'books', 5"):
+        pyirt.compare_scalings(items, DATA["country"])
+    assert pyirt.compare_scalings(items, DATA["country"], check_codes=False).fits[1].npar == 19
+
+
+@pytest.mark.parametrize(("column", "code"), [("pv1", 9999), ("pv2", 999), ("sex", 9)])
+def test_codes_in_outcomes_and_covariates_are_refused(column, code):
+    with pytest.raises(DataError, match=f"{code} lie far"):
+        analysed(DATA.assign(**{column: DATA[column].mask(DATA.index % 9 == 0, code)}))
+
+
+def test_covariates_that_a_group_lacks_are_left_out_there():
+    language = np.where(
+        DATA["country"] == 2,
+        np.take(["b", "c"], DATA.index % 2),
+        np.take(list("abc"), DATA.index % 3),
+    )
+    covariates = pd.DataFrame({"language": language, "sex": DATA["sex"].mask(DATA["country"] == 3)})
+    with pytest.warns(pyirt.DataWarning, match="stays missing"):
+        found = pyirt.scaling_sensitivity(
+            DATA[ITEMS], DATA["country"], DATA["school"], DATA["pv1"], covariates=covariates, m=2
+        )
+    terms = {group: set(found.coefficients.xs((group, 1)).index) for group in (1, 2, 3)}
+    assert terms[1] - terms[2] == {"language_c", "language_b_mean", "language_c_mean"}
+    assert terms[1] - terms[3] == {"sex", "sex_mean"}
+    assert len(found.fixed_tests(["index"])) == 18
+    with pytest.raises(ModelError, match="list of their names"):
+        found.fixed_tests([[0, 1]])
+
+
+def test_the_tests_match_terms_by_name():
+    formulas = (
+        "pv1 ~ books + sex + (1 | school) + (0 + books | school)",
+        "pv1 ~ sex + books + (0 + books | school) + (1 | school)",
+    )
+    fits = [pyirt.mixed_model(formula, DATA.dropna()) for formula in formulas]
+    close([pyirt.fixed_effects_test(*fits)["F"], pyirt.random_cov_test(fits)["F"]], 0, atol=1e-9)
+
+
+def test_a_file_of_schools_is_joined_by_school(iea_files, tmp_path, capsys):
+    schools = DATA.groupby(["country", "school"])["weight"].mean().rename("size").reset_index()
+    schools.rename(columns={"country": "IDCNTRY"})[::-1].to_csv(tmp_path / "acg.csv", index=False)
+    options = [
+        *COLUMNS,
+        "--items",
+        ",".join(ITEMS),
+        "--reverse",
+        "supports",
+        "--covariates",
+        "size",
+    ]
+    sizes = DATA.merge(schools)[["size"]]
+    columns = DATA[ITEMS], DATA["country"], DATA["school"], DATA[VALUES[:2]]
+    expected = pyirt.scaling_sensitivity(*columns, covariates=sizes, survey_weights=DATA["weight"])
+    close(
+        printed(capsys, *iea_files, tmp_path / "acg.csv", *options),
+        expected.coefficients,
+        rtol=1e-6,
+    )

@@ -68,10 +68,11 @@ def simulated(design: Design, seed: Any) -> pd.DataFrame:
         country
     ].T
     effects = by_school(25) + (levels[1] + by_school(7)) * within
-    achievement = levels[0] + effects + 40 * between + 8 * sex + random.normal(0, 55, n)
     table = {"country": country + 1, "school": school, "sex": sex}
     weights = np.exp(by_school(0.3) + random.normal(0, 0.1, n))
-    values = achievement + random.normal(0, 22, (len(VALUES), n))
+    # Plausible values share what the test revealed of a pupil's error, and draw the rest.
+    errors = random.normal(0, 55, n) + random.normal(0, 22, (len(VALUES), n))
+    values = levels[0] + effects + 40 * between + 8 * sex + errors
     chances = 2 * design.missing * expit((levels[0] - values.mean(axis=0)) / 70)
     items = {}
     for (name, thresholds), slopes in zip(

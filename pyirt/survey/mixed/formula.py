@@ -45,7 +45,8 @@ def parts_of(formula: str) -> Parts:
             f"{formula!r} must have an outcome, and a random part in brackets, such as "
             "'y ~ x + (1 + x | school)'."
         )
-    clusters = {re.sub(r"\s*:\s*", ":", cluster.strip()) for _, _, cluster in found}
+    bare = (re.sub(r"(?:as\.)?factor\((.*?)\)", r"\1", cluster) for _, _, cluster in found)
+    clusters = {re.sub(r"\s*:\s*", ":", cluster.strip()) for cluster in bare}
     if len(clusters) > 1 or not re.fullmatch(rf"({_NAME})(:({_NAME}))*", cluster := min(clusters)):
         raise ModelError(
             f"Models have two levels, so all random parts need the same cluster, not "

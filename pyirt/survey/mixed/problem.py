@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
+from pyirt.data.strays import strays_in
 from pyirt.data.tables import is_frame
 from pyirt.data.variables import column_or_values, person_weights
 from pyirt.errors import DataError, DataWarning, ModelError, check_option, listing, warn
@@ -180,12 +181,22 @@ def specify(
         warn(notes[0], DataWarning)
     kept &= np.all([each > 0 for each in given], axis=0)
     rows = slice(None) if kept.all() else kept
+    if not kept.any():
+        raise DataError("No row has every variable and a weight.")
+    if not kept.all():  # levels and centring come from the rows that count
+        outcome, fixed = (columns_of(part, data[kept]) for part in (parts.outcome, parts.fixed))
+        random, blocks = _random_columns(parts, data[kept])
+    if strays := strays_in(outcome.values[:, 0]).tolist():
+        notes.append(
+            f"The outcome's values {listing(strays)} lie far from the rest, like codes for missing."
+        )
+        warn(notes[-1], DataWarning)
     is_seen = np.bincount(codes[rows], minlength=len(labels)) > 0
     given = [each[rows] for each in given]
     problem = MixedProblem(
-        outcome=outcome.values[rows, 0],
-        fixed=Columns(fixed.names, fixed.values[rows]),
-        random=Columns(random.names, random.values[rows]),
+        outcome=outcome.values[:, 0],
+        fixed=fixed,
+        random=random,
         blocks=blocks,
         cluster_of=(np.cumsum(is_seen) - 1)[codes[rows]],
         clusters=labels[is_seen],

@@ -43,6 +43,10 @@ class MixedFit(Displayed):
         return self.problem.fixed.names
 
     @property
+    def random_terms(self) -> tuple[str, ...]:
+        return self.problem.random.names
+
+    @property
     def nobs(self) -> int:
         return self.problem.outcome.size
 

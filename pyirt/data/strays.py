@@ -5,12 +5,14 @@ import re
 
 import numpy as np
 
+from pyirt.errors import DataError
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
 _CODE = re.compile(r"-?([6-9])\1*[6-9](\.9+)?")  # such as 99, 888 or 997
 _MOST_CODES, _FEWEST_OTHERS = 3, 6  # distinct values
 _RARE = 0.05  # share of the cases
 _CODE_GAP = 0.1  # of the others' span
+_MOST_LISTED = 8
 _HEAP = 8  # cases
 _TAIL_VALUES, _TAIL_CHANCE = 10, 1e-5
 
@@ -44,6 +46,8 @@ def _at_top(values: Floats, counts: Ints) -> Bools:
         beyond, median = slice(last + 1, None), int(np.searchsorted(cumulative, cumulative[-1] / 2))
         is_odd = _look_like_codes(values[beyond]) | (counts[beyond] > 1)
         is_stray[beyond] |= is_odd | ~_in_long_tail(values, median, int(last))
+    if values.size > 2 and values[-1] == 9 and gaps[-1] > max(spans[-1], 2):
+        is_stray[-1] = True
     return is_stray
 
 
@@ -60,11 +64,27 @@ def _negative_codes(values: Floats, counts: Ints) -> Bools:
 
 
 def strays_in(column: Floats) -> Floats:
-    values, counts = np.unique(column, return_counts=True)
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    if values.size < 2:
+        return values[:0]
     is_stray = _at_top(values, counts)
     rest = np.flatnonzero(~is_stray)[::-1]
     is_stray[rest] = _at_top(-values[rest], counts[rest])
     return np.asarray(values[is_stray | _negative_codes(values, counts)])
+
+
+def check_strays(column: Floats, what: str, real: tuple[float, ...]) -> list[str]:
+    """A few distinct ones are an error. More may be a part of the sample, and get a note."""
+    strays = sorted(set(strays_in(column).tolist()).difference(real))
+    shown = ", ".join(repr(value).removesuffix(".0") for value in strays[:_MOST_LISTED])
+    if len(strays) > _MOST_LISTED:
+        return [f"The {what} {shown} and more lie far from the rest. Check that they are true."]
+    if strays:
+        raise DataError(
+            f"The {what} {shown} lie far from the rest, like codes for missing. Set them to "
+            f"NaN, or declare them with real=[{shown}]; on the command line, --missing or --real."
+        )
+    return []
 
 
 def strays_beside(raw: Floats, low: float, high: float) -> Floats:
