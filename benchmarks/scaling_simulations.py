@@ -20,7 +20,10 @@ TERMS = ["index", "sex", "index_mean"]
 
 
 def covers(truth, seed):
-    table = analysed(simulated(SMALL, seed), seed).coefficients.xs(1, level="scaling")
+    # The simulated plausible values are drawn around the true regression, not an estimated one.
+    # Rubin's rules over them would be too wide, so all five imputations have one outcome.
+    found = analysed(simulated(SMALL, seed), seed, values=VALUES[:1])
+    table = found.coefficients.xs(1, level="scaling")
     table = table[table.index.isin(TERMS, "term")].droplevel("group")
     gaps = table["estimate"] - truth[table.index].to_numpy()
     margins = table["se"] * stdtrit(table["df"], 0.975)
@@ -30,7 +33,7 @@ def covers(truth, seed):
 def coverage(repetitions, executor):
     """Of the coefficients that 2,000,000 pupils with complete answers give."""
     everyone = simulated(SMALL._replace(pupils=2_000_000, missing=0), 10**6)
-    found = analysed(everyone, values=VALUES[:2]).coefficients.xs(1, level="scaling")
+    found = analysed(everyone, values=VALUES[:1], m=1).coefficients.xs(1, level="scaling")
     truth = found["estimate"].groupby("term").mean()
     return (
         pd.concat(run_jobs(partial(covers, truth), range(repetitions), executor))

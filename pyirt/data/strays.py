@@ -8,7 +8,7 @@ import numpy as np
 from pyirt.errors import DataError
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
-_CODE = re.compile(r"-?([6-9])\1*[6-9](\.9+)?")  # such as 99, 888 or 997
+_CODE = re.compile(r"-?(9+[6-9]|8{2,}|7{2,}|6{3,})(\.9+)?")  # such as 99, 888 or 997
 _MOST_CODES, _FEWEST_OTHERS = 3, 6  # distinct values
 _RARE = 0.05  # share of the cases
 _CODE_GAP = 0.1  # of the others' span
@@ -41,7 +41,7 @@ def _at_top(values: Floats, counts: Ints) -> Bools:
     is_stray = np.zeros(values.size, bool)
     for last in np.flatnonzero(are_few & (gaps > np.maximum(_CODE_GAP * spans, 2))):
         beyond = slice(last + 1, None)
-        is_stray[beyond] |= _look_like_codes(values[beyond]).all() and counts[beyond].sum() > 2
+        is_stray[beyond] |= _look_like_codes(values[beyond]).all() and counts[beyond].max() > 2
     for last in np.flatnonzero((are_few | are_rare) & (gaps > np.maximum(spans, 2)))[:1]:
         beyond, median = slice(last + 1, None), int(np.searchsorted(cumulative, cumulative[-1] / 2))
         is_odd = _look_like_codes(values[beyond]) | (counts[beyond] > 1)

@@ -181,6 +181,12 @@ def test_common_codes_are_refused_too(code, count):
         pyirt.fit_norms(raw, age)
 
 
+def test_a_thin_tail_of_counts_is_not_taken_for_codes():
+    assert (
+        pyirt.fit_norms([*(np.arange(1, 700) ** -0.7 * 66).round(), 77, 78, 88]).raw_range[1] == 88
+    )
+
+
 def test_one_fraction_among_whole_scores_changes_little():
     raw, age = drawn()
     clean, slipped = (pyirt.fit_norms([*raw, last], [*age, 9]) for last in (20, 20.3))
