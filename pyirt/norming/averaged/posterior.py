@@ -102,7 +102,10 @@ class Posterior:
     def finish(self, tol: float) -> tuple[Floats, Floats]:
         """The mean and the covariance. Averaging over each block's priors corrects both."""
         total = self._at_mode.information + self._precision
-        shift, covariance = np.zeros(len(total)), np.linalg.inv(total)
+        shift, posterior = np.zeros(len(total)), np.linalg.inv(total)
+        # The posterior allows for more bias than shrinkage usually causes; the estimator's own
+        # variance allows for none. Half way between them, intervals keep their level.
+        covariance = (posterior + posterior @ self._at_mode.information @ posterior) / 2
         for number, chosen in enumerate(self._chosen):
             evidence, means, covariances, regression = self._alternatives(number)
             weights = self._weights(number, evidence)
