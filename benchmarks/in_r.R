@@ -106,7 +106,7 @@ time_norming <- function(name, raw, group, age) {
   median_seconds(budget = 1, switch(name,
     "sliding window" = function() cnorm(raw, age = age, width = 1, plot = FALSE),
     "raw table" = function() rawTable(9, taylor, pretty = FALSE),
-    "cross-validation" = function() cnorm.cv(taylor$data, repetitions = 1, max = 6),
+    "cross-validation" = function() cnorm.cv(taylor$data, repetitions = 1, max = 6, pCutoff = 0.001),
     "beta-binomial" = function() cnorm.betabinomial(age, raw, 228, plot = FALSE),
     "sinh-arcsinh" = function() cnorm.shash(age, raw, plot = FALSE),
     "conventional" = function() rankByGroup(raw = raw, group = group),
