@@ -98,6 +98,7 @@ time_cnorm <- function(raw, group, age) {
 time_norming <- function(name, raw, group, age) {
   library(cNORM)
   grDevices::pdf(NULL)
+  set.seed(1)
   taylor <- cnorm(raw, group, plot = FALSE)
   people <- data.frame(a = raw %% 2, b = seq_along(raw) %% 3)
   margins <- data.frame(
@@ -106,7 +107,7 @@ time_norming <- function(name, raw, group, age) {
   median_seconds(budget = 1, switch(name,
     "sliding window" = function() cnorm(raw, age = age, width = 1, plot = FALSE),
     "raw table" = function() rawTable(9, taylor, pretty = FALSE),
-    "cross-validation" = function() cnorm.cv(taylor$data, repetitions = 1, max = 6, pCutoff = 0.001),
+    "cross-validation" = function() cnorm.cv(taylor$data, repetitions = 1, max = 6, pCutoff = 0.05),
     "beta-binomial" = function() cnorm.betabinomial(age, raw, 228, plot = FALSE),
     "sinh-arcsinh" = function() cnorm.shash(age, raw, plot = FALSE),
     "conventional" = function() rankByGroup(raw = raw, group = group),

@@ -100,7 +100,7 @@ def built_in_studies() -> list[Study]:
             5, 120, 40, ranks="window", weights="survey"
         ).study(),
         "automatic groups": NormRecipe(6, 110, 50, ranks="automatic", seed=3).study(),
-        "no ages": NormRecipe(2, 300, 40, ranks="no ages", growth=0.5).study(),
+        "no ages": NormRecipe(2, 300, 40, ranks="no ages", easiness=1.5).study(),
         "the paper's selection": NormRecipe(7, 100, 30, k=4, t=4, rule="paper").study(),
         "fewest terms for an R²": NormRecipe(5, 150, 40, rule="r2", seed=1).study(),
         "cross-validation": NormRecipe(4, 150, 40).study("cv"),

@@ -78,8 +78,9 @@ session_install <- function(packages, repository) {
     suppressWarnings(utils::available.packages(repos = repository, type = "source")), silent = TRUE
   )
   if (!is.matrix(index) || nrow(index) == 0) return("CRAN could not be reached")
-  utils::install.packages(
-    packages, lib = .Library, repos = repository, available = index, type = "source", quiet = TRUE
+  offered <- intersect(packages, rownames(index))
+  if (length(offered)) utils::install.packages(
+    offered, lib = .Library, repos = repository, available = index, type = "source", quiet = TRUE
   )
   NULL
 }

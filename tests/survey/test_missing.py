@@ -168,3 +168,18 @@ def test_whole_schools_without_answers_get_the_spread_of_the_others():
     # Figures of 75 schools have an SD of about 10% between samples.
     ratios = np.mean(found, axis=0) / features(totals, size)
     assert (np.abs(ratios - 1) < [0.08, 0.3, 0.3, 0.2, 0.2]).all(), ratios
+
+
+def test_school_effects_that_nothing_else_explains_are_kept():
+    random, school = np.random.default_rng(0), np.arange(4000) // 20
+    item = pd.Series(
+        np.digitize(
+            random.normal(size=200)[school] + random.normal(size=4000), [-1.5, -0.5, 0.5, 1.5]
+        )
+    )
+    lost = (school % 4 == 0) | (random.random(4000) < 0.4)
+    data = pd.DataFrame({"a": item.mask(lost), "b": random.integers(3, size=4000)})
+    filled = pyirt.impute(data, 1, cluster=school, seed=0)[0]["a"]
+    for rows in (school % 4 == 0, school % 4 > 0):
+        spreads = (each[rows].groupby(school[rows]).mean().std() for each in (filled, item))
+        close(*spreads, rtol=0.25)

@@ -110,7 +110,7 @@ FAULTS = {
     "groups of 120": ("cNORM", ages, "_CASES_IN_GROUP", 120),
     "raking stopped early": ("cNORM", raking, "_SETTLED", 0.05),
     "the paper's sizes swapped": ("cNORM", selection, "_PAPERS_SIZES", ((3, 3), (4, 4), (5, 24))),
-    "another R²": ("cNORM", selection, "_USUAL_R2", 0.9999),
+    "another R²": ("cNORM", selection, "_USUAL_R2", 0.9),
     "beta-binomial scores 0.01% off": (
         "cNORM",
         *altered(families.BetaBinomial, "deviates", lambda z: 1.0001 * z),
