@@ -61,7 +61,9 @@ class NormTables(Displayed):
     @property
     def by_norm(self) -> pd.DataFrame:
         def spans(table: pd.DataFrame) -> "pd.Series[str]":
-            ends = table.groupby("norm")["raw"].agg(["min", "max"]).map("{:.10g}".format)
+            ends = (
+                table.groupby("norm")["raw"].agg(["min", "max"]).map("{:.10g}".format).astype(str)
+            )
             # An en dash, which no spreadsheet takes for a date.
             return ends["min"].where(ends["min"] == ends["max"], ends["min"] + "–" + ends["max"])
 

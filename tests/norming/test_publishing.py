@@ -54,6 +54,12 @@ def test_times_get_round_rows():
     assert table["norm"].tolist() == norms.predict_norm(table["raw"]).round(1).tolist()
 
 
+def test_brackets_in_which_no_row_was_seen_give_an_empty_table_and_a_note():
+    tables = pyirt.conventional_norms(np.random.default_rng(0).normal(size=200)).tables()
+    assert tables.by_norm.empty
+    assert "has no norm there" in tables.notes[-1]
+
+
 def test_the_command_writes_what_python_gives(file, tmp_path, capsys):
     paths = [str(tmp_path / name) for name in ("n.csv", "n.xlsx", "n.png")]
     options = ["--max-score", "30", "--band", "1", "--reliability", "0.9", "--norming"]

@@ -142,6 +142,7 @@ def test_centring_splits_a_column_into_two_parts():
         ("y ~ x + (1 | w)", {}, "too few"),
         ("y ~ (1 | school) + (x | school)", {}, "repeat"),
         (SLOPES, {"weights": ["u", "u"]}, "survey_weights= for one level or two"),
+        ("y ~ x + w + u + (1 | kind)", {"survey_weights": DATA["u"] ** 2}, "need more clusters"),
         (SLOPES, {"weights": "x"}, "not negative"),
         (SLOPES, {"survey_weights": (DATA["u"] ** 2, DATA["x"] ** 2)}, "varies within cluster 1"),
         (SLOPES, {"survey_weights": DATA["u"] ** 2, "reml": True}, "no REML"),

@@ -109,7 +109,7 @@ class ItemLink:
         deviates = ndtri(shares.clip(_LEAST_SHARE, 1 - _LEAST_SHARE))
         per_share = is_inner * math.sqrt(2 * math.pi) * np.exp(deviates * deviates / 2)
         stacked = np.concatenate([np.stack(slopes, axis=1), by_shape], axis=1)
-        return np.where(is_inner, deviates, np.sign(deviates) * np.inf), stacked * per_share[
+        return np.where(is_inner, deviates, np.copysign(np.inf, deviates)), stacked * per_share[
             :, None
         ]
 

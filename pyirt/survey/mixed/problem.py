@@ -99,6 +99,11 @@ def with_survey_weights(
 ) -> MixedProblem:
     cluster_of, notes = problem.cluster_of, list(problem.notes)
     sizes = np.bincount(cluster_of)
+    if sizes.size <= len(problem.fixed.names):
+        raise DataError(
+            f"Robust errors for {len(problem.fixed.names)} fixed terms need more clusters than "
+            f"that, in practice 30, and there are {sizes.size}. Drop terms, or use weights=."
+        )
     upper = np.bincount(cluster_of, given[-1]) / sizes
     if len(given) == 1:
         notes.append("Each cluster's weight is taken to be the mean of its members' weights.")
