@@ -91,6 +91,7 @@ def _read(arguments: argparse.Namespace) -> dict[str, Any]:
     columns = {
         option: [c for name in each for c in meaning[name]] for option, each in asked.items()
     }
+    columns["outcome"].sort()  # each plausible value keeps its imputation in any file
     used = [column for each in columns.values() for column in each]
     if twice := [column for column in used if used.count(column) > 1]:
         raise ModelError(f"The column {twice[0]!r} is named more than once.")

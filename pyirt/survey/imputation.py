@@ -139,20 +139,23 @@ def impute(
     if m % max(values.shape[1], 1):
         raise ModelError(f"m={m} must be a multiple of the {values.shape[1]} plausible values.")
     numeric = known.select_dtypes(["number", "bool", "boolean"])
-    helpers = [_dummies(known.drop(columns=numeric.columns))]
-    if (size := n_items + numeric.shape[1] + len(helpers[0])) > MOST_VARIABLES or size * len(
-        persons
-    ) * m > MOST_CELLS:
+    auxiliary = [_dummies(known.drop(columns=numeric.columns))]
+    size = n_items + numeric.shape[1] + len(auxiliary[0])
+    if size > MOST_VARIABLES or size * len(persons) * m > MOST_CELLS:
         raise ModelError(
             f"impute takes up to {MOST_VARIABLES} variables, and {MOST_CELLS:,} cells in all "
             "imputations. Item response models need no imputation for missing answers."
         )
     if survey_weights is not None:
         weights = person_weights(survey_weights, persons, "survey_weights")
-        helpers.append(np.log(np.maximum(weights, weights[weights > 0].min()))[None])
+        auxiliary.append(np.log(np.maximum(weights, weights[weights > 0].min()))[None])
     items, outcomes = responses.to_frame(), table_numbers(values)
     wanted = np.vstack([table_numbers(items), table_numbers(numeric)])
-    table = np.vstack([wanted, *helpers])
+    names = [*items.columns, *numeric.columns]
+    # In an order that the data decide, so that no draw depends on the columns' names or places.
+    places = np.arange(1.0, len(persons) + 1)
+    order = np.lexsort((np.nan_to_num(wanted) @ places, np.isnan(wanted) @ places))
+    table = np.vstack([wanted[order], *auxiliary])
     group_of, labels = person_groups(
         np.zeros(len(persons)) if group is None else group, persons, "group"
     )
@@ -174,8 +177,7 @@ def impute(
             parts.values(), run_jobs(partial(_completed, iterations), jobs, executor), strict=True
         ):
             whole[:, rows] = filled
-        completed.append(whole[: len(wanted)].copy())
-    names = [*items.columns, *numeric.columns]
+        completed.append(whole[np.argsort(order)])
     notes = _left_notes(completed[0], names, parts)
     shares = {label: np.isnan(wanted[:n_items, rows]).mean() for label, rows in parts.items()}
     if heavy := [label for label, share in shares.items() if share > 0.5]:

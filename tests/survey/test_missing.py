@@ -59,6 +59,7 @@ def test_a_seed_gives_the_same_imputations_on_any_executor_and_covariates_are_co
         pd.testing.assert_frame_equal(
             pyirt.impute(HOLES, 2, **options, executor=executor)[1], here[1]
         )
+    pd.testing.assert_frame_equal(pyirt.impute(HOLES[ITEMS[::-1]], 2, **options)[1][ITEMS], here[1])
     assert set(here.covariates[0]["sex"]) == {0, 1}
 
 
