@@ -10,6 +10,8 @@ from pyirt.data.tables import Persons, is_frame, is_series, numbers_of
 from pyirt.errors import DataError, listing
 from pyirt.numerics.arrays import Floats, Ints
 
+_LEAST_EFFECTIVE = 0.2  # share of the rows that weights leave in effect
+
 
 def aligned(values: Any, persons: Persons, name: str, ndim: int = 1) -> Any:
     """A Series or DataFrame is matched to labelled persons by index; anything else by position."""
@@ -86,6 +88,16 @@ def effective_size(weights: Floats) -> float:
     """Kish's: the number of equal weights that give as precise a mean."""
     shares = weights / weights.sum()
     return float(1 / (shares @ shares))
+
+
+def unevenness(weights: Floats, rows: Ints, persons: Persons, noun: str) -> str:
+    """What to say of the weights of these rows if they leave little of them in effect, or ""."""
+    if not rows.size or (size := effective_size(weights)) >= _LEAST_EFFECTIVE * rows.size:
+        return ""
+    return (
+        f"so uneven that {rows.size:,} {noun} count like {size:,.0f}. The largest is in row "
+        f"{persons[rows[weights.argmax()]]}."
+    )
 
 
 def person_groups(values: Any, persons: Persons, name: str) -> tuple[Ints, tuple[Hashable, ...]]:

@@ -10,7 +10,7 @@ import numpy as np
 from pyirt.data.responses import Codes, declared
 from pyirt.data.strays import check_strays
 from pyirt.data.tables import Persons, is_series
-from pyirt.data.variables import effective_size, person_numbers, person_weights
+from pyirt.data.variables import person_numbers, person_weights, unevenness
 from pyirt.errors import DataError, DataWarning, check_option, listing, warn
 from pyirt.norming.scale import Scale
 from pyirt.numerics.arrays import Bools, Floats, Ints
@@ -18,7 +18,6 @@ from pyirt.numerics.arrays import Bools, Floats, Ints
 FEWEST_IN_GROUP = 10
 MOST_CASES = 10_000_000
 _NEARLY_ALL = 0.99
-_LEAST_EFFECTIVE = 0.2  # share of the cases that weights leave in effect
 _OFF_STEP = 0.05  # of a step, as when thirds are rounded to two decimals
 _MOST_STEPS, _MOST_ROWS, _USUAL_ROWS = 10_000, 3000, 200
 
@@ -174,15 +173,8 @@ def norm_sample(
     for name, what in (("raw", "raw scores"), ("group", "groups"), ("age", "ages")):
         if name in kept:
             notes += check_strays(kept[name], what, declared(real, "real"))
-    if (
-        weights is not None
-        and (size := effective_size(kept["weights"])) < _LEAST_EFFECTIVE * rows.size
-    ):
-        heaviest = persons[rows[kept["weights"].argmax()]]
-        notes.append(
-            f"The weights are so uneven that {rows.size:,} cases count like {size:,.0f}. The "
-            f"largest is in row {heaviest}."
-        )
+    if weights is not None and (fault := unevenness(kept["weights"], rows, persons, "cases")):
+        notes.append(f"The weights are {fault}")
     for note in notes:
         warn(note, DataWarning)
     return NormSample(

@@ -9,7 +9,13 @@ import pandas as pd
 
 import pyirt
 from pyirt.data.responses import as_responses
-from pyirt.data.variables import categorical, effective_size, person_groups, weights_or_ones
+from pyirt.data.variables import (
+    categorical,
+    effective_size,
+    person_groups,
+    unevenness,
+    weights_or_ones,
+)
 from pyirt.display import Displayed
 from pyirt.errors import DataWarning, ModelError, check_option, warn
 from pyirt.numerics.arrays import Floats, Ints
@@ -169,11 +175,8 @@ def scalings_by(
     weights, notes = _equal_totals(weights * (responses.answers.counts > 0), group_of, total)
     for number, label in enumerate(labels):
         own = np.flatnonzero((group_of == number) & (weights > 0))
-        if own.size and (size := effective_size(weights[own])) < own.size / 5:
-            notes.append(
-                f"In group {label}, the weights are so uneven that {own.size:,} persons count like "
-                f"{size:,.0f}. The largest is in row {persons[own[weights[own].argmax()]]}."
-            )
+        if fault := unevenness(weights[own], own, persons, "persons"):
+            notes.append(f"In group {label}, the weights are {fault}")
             warn(notes[-1], DataWarning)
 
     options: Any = {"survey_weights": weights, "se": se, "tol": tol, "compat": compat}

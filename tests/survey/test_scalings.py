@@ -1,4 +1,6 @@
 import io
+import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -237,6 +239,13 @@ def test_a_file_that_is_not_spss_is_named(tmp_path):
         pyirt.read_responses(tmp_path / "a.sav")
     with pytest.raises(ModelError, match="two or more groups"):
         pyirt.compare_scalings(DATA[ITEMS], free_means=True)
+
+
+def test_one_huge_weight_is_named_with_its_group():
+    weights = DATA["weight"].mask(DATA.index == 1500, 999)
+    with warnings.catch_warnings(action="ignore"):
+        notes = pyirt.compare_scalings(DATA[ITEMS], DATA["country"], weights).notes
+    assert re.search("In group 2, .* so uneven .* in row 1500", "\n".join(notes))
 
 
 def test_a_top_code_that_means_not_applicable_is_refused():
