@@ -26,6 +26,7 @@ from .invariance.known_abilities import item_curves as item_curves
 from .invariance.linking import Link as Link
 from .invariance.linking import link as link
 from .invariance.mantel_haenszel import mantel_haenszel as mantel_haenszel
+from .mml.fit import bfactor as bfactor
 from .mml.fit import fixed_calib as fixed_calib
 from .mml.fit import mirt as mirt
 from .mml.fit import multiple_group as multiple_group

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
+from numpy.typing import ArrayLike
+
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
@@ -46,6 +48,18 @@ class Backend(Protocol):
         **options: "Unpack[MirtOptions]",
     ) -> "MirtFit": ...
 
+    def bfactor(
+        self,
+        data: Any,
+        specific: Any,
+        model2: str | None = None,
+        itemtype: str | Sequence[str] | None = None,
+        *,
+        group: Any = None,
+        invariance: Sequence[Hashable] = (),
+        **options: "Unpack[MirtOptions]",
+    ) -> "MirtFit": ...
+
     def fixed_calib(
         self,
         data: Any,
@@ -62,8 +76,8 @@ class Backend(Protocol):
         table: Any,
         itemtype: str | Sequence[str],
         *,
-        mean: float = 0.0,
-        variance: float = 1.0,
+        mean: ArrayLike = 0.0,
+        variance: ArrayLike = 1.0,
         scaling: float = 1.0,
         first_code: int = 0,
         compat: bool = False,

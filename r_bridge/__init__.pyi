@@ -6,6 +6,7 @@ from .adapters.cnorm_samples import get_groups as get_groups
 from .adapters.cnorm_taylor import cnorm as cnorm
 from .adapters.cnorm_taylor import cnorm_cv as cnorm_cv
 from .adapters.mirt import anova as anova
+from .adapters.mirt import bfactor as bfactor
 from .adapters.mirt import fixed_calib as fixed_calib
 from .adapters.mirt import from_coef as from_coef
 from .adapters.mirt import mirt as mirt

@@ -237,6 +237,15 @@ class Answers:
         items = (np.cumsum(kept) - 1).astype(np.uint32)[self.items[taken]]
         return Answers(offsets, items, self.codes[taken], int(kept.sum()))
 
+    def renumbered(self, numbers: Ints, n_items: int) -> "Answers":
+        """With `numbers[item]` in place of each item."""
+        if numbers.size == n_items and (np.diff(numbers) > 0).all():
+            return self
+        items = numbers[self.items]
+        person_of = np.repeat(np.arange(self.n_persons), self.counts)
+        order = np.argsort(person_of * n_items + items, kind="stable")
+        return Answers(self.offsets, items[order].astype(np.uint32), self.codes[order], n_items)
+
     def recoded(self, table: Ints) -> "Answers":
         """With `table[item, code]` in place of each code."""
         codes = table.astype(np.int16)[self.items, self.codes]

@@ -3,19 +3,17 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from pyirt.data.answers import Answers
-from pyirt.items.family import Curves, Family, ItemBank
-from pyirt.mml.grid import MIRT_FIT_NODES, MIRT_LIMITS, MOST_NODES, Grid
+from pyirt.items.family import Curves, ItemBank
+from pyirt.mml.grid import MOST_NODES, Grid
 from pyirt.mml.population import Population, population
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.numerics.lanes import padded
 
-MIRT_GRID = Grid(MIRT_FIT_NODES, *MIRT_LIMITS, standardised=False)
 PILOT_GRID = Grid(64, -8.0, 8.0)
 # The trapezoid rule errs by about exp(-2π² n²) at n nodes per posterior SD, and by about
 # exp(-2π² n) at n nodes per logit of the steepest item.
@@ -41,47 +39,50 @@ def expected_scores(probabilities: Floats) -> Floats:
 class GroupItems:
     def __init__(self, table: ParameterTable, group: int) -> None:
         self.table, self.group = table, group
-        slots = table.slots_of(group)
-        self.rows = table.item_rows[slots]
+        self.rows = table.item_rows[table.slots_of(group)]
         self.values = table.value[self.rows]
-        self._families = list(table.bank.batches)
-        family_of = np.empty(table.bank.n_items, np.int64)
-        for number, batch in enumerate(table.bank.batches.values()):
-            family_of[batch] = number
-        self._family_of = family_of[slots]
-        self.sizes: Ints = np.array([f.n_categories for f in self._families])[self._family_of]
+        self._full_bank = table.bank if len(table.groups) == 1 else ItemBank(table.families)
+        self._use(self._full_bank, self.values)
 
-    @cached_property
-    def _bank(self) -> ItemBank:
-        return self.table.bank if len(self.table.groups) == 1 else ItemBank(self.table.families)
+    def _use(self, bank: ItemBank, values: Floats) -> None:
+        """The items as curves of one number, which `_sums` gives."""
+        self._bank, self._values = bank, values
+        self.sizes: Ints = np.empty(bank.n_items, np.int64)
+        self._family_of = np.empty(bank.n_items, np.int64)
+        for number, (family, items) in enumerate(bank.batches.items()):
+            self.sizes[items], self._family_of[items] = family.n_categories, number
+
+    def _sums(self, theta: Floats, items: Ints) -> Floats:
+        return theta[None]
+
+    def _sums_of_answers(self, theta: Floats, items: Ints) -> Floats:
+        return theta
 
     def curves(self, theta: Floats) -> Curves:
-        return self._bank.curves(self.values, theta[None])
-
-    def _batches(self, items: Ints, most: int) -> Iterator[tuple[Ints, Family, Floats]]:
-        """Places in `items` that share a family, with that family and their values."""
-        for number, family in enumerate(self._families):
-            places = np.flatnonzero(self._family_of[items] == number)
-            for start in range(0, places.size, most):
-                batch = places[start : start + most]
-                yield batch, family, self.values.take(items[batch], axis=0)[:, : len(family.names)]
+        return self._full_bank.curves(self.values, theta[None])
 
     def _in_blocks(self, theta: Floats, items: Ints) -> Iterator[tuple[Ints, slice, Curves]]:
-        for places, family, values in self._batches(items, max(_CELLS_PER_BLOCK // theta.size, 1)):
-            for start in range(0, theta.size, _CELLS_PER_BLOCK):
-                nodes = slice(start, start + _CELLS_PER_BLOCK)
-                yield places, nodes, family.curves(values, theta[None, nodes])
+        """Places in `items` that share a family, some nodes, and the curves there."""
+        most = max(_CELLS_PER_BLOCK // len(theta), 1)
+        for number, family in enumerate(self._bank.batches):
+            of_family = np.flatnonzero(self._family_of[items] == number)
+            for first in range(0, of_family.size, most):
+                own = items[places := of_family[first : first + most]]
+                values = self._values.take(own, axis=0)[:, : len(family.names)]
+                for start in range(0, len(theta), _CELLS_PER_BLOCK):
+                    nodes = slice(start, start + _CELLS_PER_BLOCK)
+                    yield places, nodes, family.curves(values, self._sums(theta[nodes], own))
 
     def probabilities(self, theta: Floats, items: Ints) -> Floats:
         """(items, categories, nodes)"""
-        result = np.zeros((items.size, self.sizes.max(), theta.size))
+        result = np.zeros((items.size, self.sizes.max(), len(theta)))
         for places, nodes, curves in self._in_blocks(theta, items):
             result[places, : curves.probabilities.shape[1], nodes] = curves.probabilities
         return result
 
     def curve(self, kind: str, theta: Floats, items: Ints, summed: bool = False) -> Floats:
         """(items, nodes) "information" or expected "score"; one row if `summed`."""
-        result = np.zeros((1 if summed else items.size, theta.size))
+        result = np.zeros((1 if summed else items.size, len(theta)))
         for places, nodes, curves in self._in_blocks(theta, items):
             part = expected_scores(curves.probabilities) if kind == "score" else information(curves)
             if summed:
@@ -92,13 +93,13 @@ class GroupItems:
 
     def at_scores(self, answers: Answers, theta: Floats) -> tuple[Floats, Floats]:
         """(answers, categories) probabilities, and slopes of their logs, at each person's score."""
-        items, abilities = answers.items.astype(np.int64), theta.repeat(answers.counts)
-        probabilities, slopes = np.zeros((2, items.size, self.sizes.max()))
-        for places, family, values in self._batches(items, _CELLS_PER_BLOCK):
-            curves = family.curves(values, abilities[places, None])
-            probabilities[places, : family.n_categories] = curves.probabilities[..., 0]
-            slopes[places, : family.n_categories] = curves.scores[:, 0, :, 0]
-        return probabilities, slopes
+        items = answers.items.astype(np.int64)
+        sums = self._sums_of_answers(theta.repeat(answers.counts, axis=0), items)
+        return self._bank.at_answers(self._values, items, sums)
+
+    def rule(self, n_answers: int) -> Grid | Population:
+        """What `ability` takes."""
+        return self.grid(n_answers)
 
     def grid(self, n_answers: int) -> Grid:
         """Fine enough for the posterior of someone who answered that many of the items."""
@@ -117,5 +118,14 @@ class GroupItems:
         n = padded(math.ceil(density * np.ptp(pilot.theta)) + 1)
         return replace(PILOT_GRID, n=min(max(n, PILOT_GRID.n), MOST_NODES))
 
-    def ability(self, grid: Grid) -> Population:
-        return population(self.table, self.group, grid)
+    def ability(self, rule: Grid | Population) -> Population:
+        assert isinstance(rule, Grid)
+        return population(self.table, self.group, rule)
+
+
+def group_items(table: ParameterTable, group: int) -> GroupItems:
+    if table.n_factors == 1:
+        return GroupItems(table, group)
+    from pyirt.diagnostics.factors import FactorItems
+
+    return FactorItems(table, group)

@@ -14,11 +14,12 @@ import numpy as np
 from pyirt.data.booklets import booklets
 from pyirt.diagnostics import chi_square
 from pyirt.diagnostics.cohorts import Cohort
-from pyirt.diagnostics.curves import GroupItems
+from pyirt.diagnostics.curves import group_items
 from pyirt.diagnostics.pairs import implied_correlations, pair_sums
 from pyirt.errors import ModelError
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid
+from pyirt.mml.population import Population
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.numerics.linear import triangular_factor
@@ -27,7 +28,7 @@ MOST_MOMENTS = 8000  # in one group
 FEWEST_PER_PAIR = 20  # with missing answers; the mean of fewer is far from normal
 _MOST_WORK = 2e12
 _BOOKLETS_PER_BLOCK = 2048
-_STEP = 1e-5
+_STEP, _STEP_BY_EIGENVALUE = 1e-5, 0.1
 _DEPENDENT = 1e-12
 _FEWER_ITEMS = "Fit a subset of the items, or use itemfit() and residuals()."
 
@@ -187,29 +188,36 @@ def _test(systems: Sequence[System]) -> tuple[float, int]:
 
 
 def _latent_derivatives(
-    free: FreeParameters, group: int, grid: Grid, moments: Moments
+    free: FreeParameters, group: int, grid: Grid | Population, moments: Moments
 ) -> dict[int, Floats]:
     """By central differences, which need nothing but the distribution's nodes and weights."""
     others = np.delete(free.latent_places, group, axis=0)
     # The moments do not see covariates, so they are not what determines a regression.
     elsewhere = np.append(np.setdiff1d(others, free.latent_places[group]), free.beta_places)
-    derivatives = {}
+    derivatives, table = {}, free.table
+    size = _STEP  # which must leave the covariances possible
+    if table.n_factors > 1:
+        size = min(
+            size, _STEP_BY_EIGENVALUE * np.linalg.eigvalsh(table.value[table.cov_rows]).min()
+        )
     for place in np.setdiff1d(np.arange(free.n), np.append(free.item_places, elsewhere)).tolist():
         sides = []
-        for step in (_STEP, -_STEP):
-            items = GroupItems(
+        for step in (size, -size):
+            items = group_items(
                 free.table_at(free.start + step * (np.arange(free.n) == place)), group
             )
             theta, prior = items.ability(grid)
-            sides.append(moments.implied(items.curves(theta).probabilities, prior))
-        derivatives[place] = (sides[0] - sides[1]) / (2 * _STEP)
+            sides.append(
+                moments.implied(items.probabilities(theta, np.arange(items.sizes.size)), prior)
+            )
+        derivatives[place] = (sides[0] - sides[1]) / (2 * size)
     return derivatives
 
 
 def m2(
     table: ParameterTable,
     cohorts: Sequence[Cohort],
-    grids: Sequence[Grid],
+    grids: Sequence[Grid | Population],
     kind: str,
     level: float,
     compat: bool,
@@ -217,7 +225,7 @@ def m2(
     """Under `compat` the latent parameters cost their df but remove nothing, as in mirt."""
     free, systems, nulls, srmsr = FreeParameters(table), [], [], []
     for cohort, grid in zip(cohorts, grids, strict=True):
-        items = GroupItems(table, cohort.group)
+        items = group_items(table, cohort.group)
         moments = Moments(cohort, items.sizes, kind)
         theta, prior = items.ability(grid)
         probabilities, scores = items.curves(theta)

@@ -7,14 +7,14 @@ import numpy as np
 
 from pyirt.diagnostics import chi_square, mean_squares, moments, pairs, sum_scores
 from pyirt.diagnostics.cohorts import Cohort
-from pyirt.diagnostics.curves import MIRT_GRID, PILOT_GRID, GroupItems, variance_of
+from pyirt.diagnostics.curves import PILOT_GRID, GroupItems, group_items, variance_of
 from pyirt.diagnostics.protocol import Columns
+from pyirt.items.family import PROBIT_SCALE, named
 from pyirt.mml.free import FreeParameters
-from pyirt.mml.grid import Grid
+from pyirt.mml.grid import Grid, mirts_grid
+from pyirt.mml.population import Population
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
-
-_PROBIT_SCALE = 1.702
 
 
 class NativeDiagnostics:
@@ -27,22 +27,22 @@ class NativeDiagnostics:
     def follows_mirt(self) -> bool:
         return self.compat
 
-    def _grid(self, items: GroupItems, n_answers: int) -> Grid:
-        return MIRT_GRID if self.compat else items.grid(n_answers)
+    def _grid(self, items: GroupItems, n_answers: int) -> Grid | Population:
+        return mirts_grid(self.table.n_factors) if self.compat else items.rule(n_answers)
 
     def probtrace(self, theta: Floats, group: int, items: Ints) -> Floats:
-        of_group = GroupItems(self.table, group)
+        of_group = group_items(self.table, group)
         exists = np.arange(of_group.sizes.max()) < of_group.sizes[items, None]
         return np.transpose(of_group.probabilities(theta, items)[exists])
 
     def item_curves(self, kind: str, theta: Floats, group: int, items: Ints) -> Floats:
-        return GroupItems(self.table, group).curve(kind, theta, items).T
+        return group_items(self.table, group).curve(kind, theta, items).T
 
     def test_curve(self, kind: str, theta: Floats, group: int, items: Ints) -> Floats:
-        return GroupItems(self.table, group).curve(kind, theta, items, summed=True).ravel()
+        return group_items(self.table, group).curve(kind, theta, items, summed=True).ravel()
 
     def marginal_rxx(self, group: int, items: Ints) -> float:
-        of_group = GroupItems(self.table, group)
+        of_group = group_items(self.table, group)
         grid = of_group.grid(1)
         # The integrand has poles closer to the real line than the curves do.
         grid = replace(grid, n=3 * grid.n)
@@ -55,12 +55,25 @@ class NativeDiagnostics:
         information = self.test_curve("information", theta, group, items)
         return float(weights @ (information / (information + prior_precision)))
 
+    def _covariance(self, group: int) -> Floats:
+        table = self.table
+        if table.n_factors == 1:  # which may have a regression or a histogram
+            return np.array([[variance_of(group_items(table, group).ability(PILOT_GRID))]])
+        return np.asarray(table.value[table.cov_rows[group]])
+
+    def correlations(self, group: int) -> Floats:
+        sds = np.sqrt((covariance := self._covariance(group)).diagonal())
+        return np.asarray(covariance / np.outer(sds, sds))
+
     def loadings(self, group: int) -> Columns:
-        items = GroupItems(self.table, group)
-        slopes = self.table.known_values[items.rows[:, 0]]
-        slopes *= np.sqrt(variance_of(items.ability(PILOT_GRID))) / _PROBIT_SCALE
-        loadings = slopes / np.sqrt(1 + slopes**2)
-        return {"F1": loadings, "h2": loadings**2}
+        table = self.table
+        slopes = table.known_values[table.slope_rows[table.slots_of(group)]]
+        slopes *= np.sqrt(self._covariance(group).diagonal()) / PROBIT_SCALE
+        # mirt takes confirmatory factors for uncorrelated here.
+        is_naive = self.compat and not table.is_exploratory
+        common = (slopes * (slopes if is_naive else slopes @ self.correlations(group))).sum(axis=1)
+        loadings = slopes / np.sqrt(1 + common[:, None])
+        return named(table.factors, loadings) | {"h2": common / (1 + common)}
 
     def empirical_rxx(self, scores: Floats, cohort: Cohort, t_as_x: bool) -> float:
         weights, n = cohort.weights, cohort.weights.sum()
@@ -84,7 +97,7 @@ class NativeDiagnostics:
         return np.asarray((places >= 0).sum(axis=1) + np.setdiff1d(np.arange(free.n), taken).size)
 
     def s_x2(self, cohort: Cohort) -> Columns:
-        items, sizes = GroupItems(self.table, cohort.group), cohort.item_sizes
+        items, sizes = group_items(self.table, cohort.group), cohort.item_sizes
         ability = items.ability(self._grid(items, int(cohort.answers.counts.max())))
         statistic, df = sum_scores.s_x2(items, ability, cohort)
         df -= self._parameters_spent(items)
@@ -97,7 +110,7 @@ class NativeDiagnostics:
         }
 
     def item_mean_squares(self, cohort: Cohort, theta: Floats | None) -> Columns:
-        items = GroupItems(self.table, cohort.group)
+        items = group_items(self.table, cohort.group)
         if theta is None:
             ability = items.ability(self._grid(items, int(cohort.answers.counts.max())))
             predict = mean_squares.from_other_answers(items, ability)
@@ -106,20 +119,20 @@ class NativeDiagnostics:
         return mean_squares.item_mean_squares(cohort, predict, self.compat)
 
     def person_fit(self, cohort: Cohort, theta: Floats) -> Columns:
-        items = GroupItems(self.table, cohort.group)
+        items = group_items(self.table, cohort.group)
         return mean_squares.person_fit(items, cohort.answers, theta, self.compat)
 
     def m2(self, cohorts: Sequence[Cohort], kind: str, ci: float) -> Columns:
-        grids = [self._grid(GroupItems(self.table, cohort.group), 2) for cohort in cohorts]
+        grids = [self._grid(group_items(self.table, cohort.group), 2) for cohort in cohorts]
         return moments.m2(self.table, cohorts, grids, kind, ci, self.compat)
 
     def q3(self, cohort: Cohort, theta: Floats) -> Floats:
         return pairs.q3(
-            cohort, mean_squares.from_scores(GroupItems(self.table, cohort.group), theta)
+            cohort, mean_squares.from_scores(group_items(self.table, cohort.group), theta)
         )
 
     def ld(self, cohort: Cohort) -> Floats:
-        items = GroupItems(self.table, cohort.group)
+        items = group_items(self.table, cohort.group)
         theta, prior = items.ability(self._grid(items, 2))
         probabilities = items.probabilities(theta, np.arange(items.sizes.size))
         return pairs.ld(cohort, items.sizes, probabilities, prior)

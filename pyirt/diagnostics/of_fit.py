@@ -45,7 +45,7 @@ class FitDiagnostics(ModelDiagnostics):
 
     if TYPE_CHECKING:
 
-        def fscores(self, method: str = "EAP") -> "pd.DataFrame": ...
+        def fscores(self, method: str = "EAP", *, rotate: str | None = None) -> "pd.DataFrame": ...
         def _persons(self, data: Any, group: Any) -> Examinees: ...
 
     def _cohorts(self, na_rm: bool = False) -> list[Cohort]:
@@ -62,13 +62,13 @@ class FitDiagnostics(ModelDiagnostics):
                 place = f" in group {groups[cohort.group]!r}" if len(groups) > 1 else ""
                 raise DataError(f"Only {cohort.rows.size} persons{place} {condition}.")
 
-    def _scores(self, method: str) -> "pd.DataFrame":
+    def _scores(self, method: str, rotate: str | None = "none") -> "pd.DataFrame":
         if is_frame(method):
             raise ModelError(
                 "The fit computes the scores itself. Name their method, such as 'EAP'."
             )
         check_option("method", method, _METHODS)
-        return self.fscores(method)
+        return self.fscores(method, rotate=rotate)
 
     def _table_notes(self, cohorts: Sequence[Cohort]) -> list[str]:
         """For statistics that add up answers, and compare them with the population's."""
@@ -87,9 +87,11 @@ class FitDiagnostics(ModelDiagnostics):
             return noted(result, [*result.attrs["notes"], whole])
         return result
 
-    def _scored(self, cohorts: Sequence[Cohort], method: str) -> list[tuple[Cohort, Floats]]:
-        """Those with a finite score, and their (persons, 2) scores and standard errors."""
-        scores = self._scores(method).to_numpy()
+    def _scored(
+        self, cohorts: Sequence[Cohort], method: str, rotate: str | None = "none"
+    ) -> list[tuple[Cohort, Floats]]:
+        """Those with a finite score, and their scores and standard errors as `fscores` has them."""
+        scores = self._scores(method, rotate).to_numpy()
         finite = [cohort.where(np.isfinite(scores[cohort.rows, 0])) for cohort in cohorts]
         self._require_persons(finite, f"have a finite {method} score. Use another method")
         return [(cohort, scores[cohort.rows]) for cohort in finite]
@@ -112,20 +114,27 @@ class FitDiagnostics(ModelDiagnostics):
             return []
         return [mirts if self.calculator.follows_mirt else f"{ours} compat=True gives mirt's."]
 
-    def empirical_rxx(self, method: str = "EAP", *, t_as_x: bool = False) -> "pd.Series[float]":
+    def empirical_rxx(
+        self, method: str = "EAP", *, t_as_x: bool = False, rotate: str | None = None
+    ) -> "pd.Series[float]":
         """s² / (s² + mean SE²) of each group's finite scores; `attrs["N"]` has their numbers.
 
         ML and WLE scores contain their error already: for them, `t_as_x` gives 1 − mean SE² / s².
         """
         import pandas as pd
 
-        scored, notes = self._scored(self._cohorts(), method), self._notes()
-        values = [self.calculator.empirical_rxx(scores, c, bool(t_as_x)) for c, scores in scored]
+        scored, notes = self._scored(self._cohorts(), method, rotate), self._notes()
+        n = self.table.n_factors
+        values = [
+            self.calculator.empirical_rxx(scores[:, factor::n], cohort, bool(t_as_x))
+            for cohort, scores in scored
+            for factor in range(n)
+        ]
         if method in ("ML", "WLE") and not t_as_x:
             notes.append(f"This overstates the reliability of {method} scores. Use t_as_x=True.")
         elif method not in ("ML", "WLE") and t_as_x:
             notes.append(f"t_as_x is for ML and WLE. It understates the reliability of {method}.")
-        result = pd.Series(values, self._by_group(pd.Index(["F1"])), name="rxx")
+        result = pd.Series(values, self._by_group(pd.Index(self.table.factors)), name="rxx")
         result.attrs["N"] = tuple(float(cohort.weights.sum()) for cohort, _ in scored)
         return noted(result, notes)
 
@@ -151,6 +160,7 @@ class FitDiagnostics(ModelDiagnostics):
         notes = self._table_notes(cohorts) + self.problem.sample.notes
         sizes = np.concatenate([cohort.item_sizes for cohort in cohorts])
         if "infit" in names:
+            self.table.require_one_factor("infit", "Use 'S_X2'.")
             method = method or ("EAP" if calculator.follows_mirt else None)
             if method is None:
                 columns |= joined(calculator.item_mean_squares(cohort, None) for cohort in cohorts)
@@ -180,6 +190,7 @@ class FitDiagnostics(ModelDiagnostics):
         """Each person's outfit, infit and Zh at the `method` score, and the `N` of answers."""
         import pandas as pd
 
+        self.table.require_one_factor("personfit")
         scores, persons = self._scores(method), self._persons(None, None)
         theta = scores["F1"].to_numpy()
         names = "outfit", "z.outfit", "infit", "z.infit", "Zh"
@@ -260,7 +271,8 @@ class FitDiagnostics(ModelDiagnostics):
                 f"in all, and this model has {width:,}. Fit a subset of the items."
             )
         if type == "Q3":
-            parts = [self.calculator.q3(c, s[:, 0]) for c, s in self._scored(cohorts, method)]
+            theta = 0 if table.n_factors == 1 else slice(table.n_factors)
+            parts = [self.calculator.q3(c, s[:, theta]) for c, s in self._scored(cohorts, method)]
         else:
             parts = list(map(self.calculator.ld if type == "LD" else pair_sizes, cohorts))
         values = np.full((len(parts), kept.size, kept.size), np.nan)

@@ -9,6 +9,8 @@ import numpy as np
 from pyirt.data.responses import Codebook, item_index
 from pyirt.diagnostics.protocol import Diagnostics
 from pyirt.errors import ModelError, check_option, listing
+from pyirt.mml.abilities import given_factors
+from pyirt.mml.rotations import chosen_rotation
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _Table = TypeVar("_Table", "pd.DataFrame", "pd.Series[float]")
+_USE_ERRORS = "Use the standard errors of fscores, or fit each scale on its own."
 
 
 def noted(result: _Table, notes: Iterable[str]) -> _Table:
@@ -109,8 +112,12 @@ class ModelDiagnostics:
         """Each item has its `widths` of columns. Without them there is one column in all."""
         import pandas as pd
 
-        theta, groups = _abilities(theta), list(range(len(self.table.groups)))
-        index = pd.Index(theta, name="theta")
+        groups = list(range(len(self.table.groups)))
+        if self.table.n_factors == 1:
+            index = pd.Index(theta := _abilities(theta), name="theta")
+        else:
+            theta = given_factors(theta, self.table)
+            index = pd.MultiIndex.from_arrays(list(theta.T), names=self.table.factors)
         if group is None:
             index = self._by_group(index)
         else:
@@ -122,9 +129,9 @@ class ModelDiagnostics:
             notes += self._lacking(places, known)
             filled = known.any(keepdims=True) if widths is None else known.repeat(widths)
             if filled.all():
-                parts.append(compute(theta, number, items).reshape(theta.size, -1))
+                parts.append(compute(theta, number, items).reshape(len(theta), -1))
                 continue
-            parts.append(np.full((theta.size, filled.size), np.nan))
+            parts.append(np.full((len(theta), filled.size), np.nan))
             if items.size:
                 parts[-1][:, filled] = compute(theta, number, items)
         return parts[0] if len(parts) == 1 else np.vstack(parts), index, notes
@@ -180,12 +187,14 @@ class ModelDiagnostics:
         self, theta: Any, which_items: Any = None, *, group: Hashable = None
     ) -> "pd.DataFrame":
         """Each item's Fisher information."""
+        self.table.require_one_factor("iteminfo", _USE_ERRORS)
         return self._item_curves("information", theta, which_items, group)
 
     def testinfo(
         self, theta: Any, which_items: Any = None, *, group: Hashable = None
     ) -> "pd.Series[float]":
         """The sum of the items' information."""
+        self.table.require_one_factor("testinfo", _USE_ERRORS)
         return self._test_curve("information", theta, which_items, group)
 
     def expected_item(
@@ -204,6 +213,7 @@ class ModelDiagnostics:
         """The mean of I / (I + 1/v) in each group: I is the test information, v the variance."""
         import pandas as pd
 
+        self.table.require_one_factor("marginal_rxx", "Use empirical_rxx.")
         table, places = self.table, np.flatnonzero(self.codebook.kept)
         values, notes = [], []
         for group in range(len(table.groups)):
@@ -218,10 +228,34 @@ class ModelDiagnostics:
             )
         return noted(pd.Series(values, self._by_group(pd.Index(["F1"])), name="rxx"), notes)
 
-    def summary(self) -> "pd.DataFrame":
-        """Each item's standardised loading `F1` and communality `h2`."""
-        loadings = joined(map(self.calculator.loadings, range(len(self.table.groups))))
-        return noted(self._by_item(loadings), self._nominal_notes())
+    def _rotated(self, rotate: str | None) -> Diagnostics:
+        method = chosen_rotation(self.table, rotate)
+        return self.calculator if method == "none" else self.calculator.rotated(method)
+
+    def summary(self, rotate: str | None = None) -> "pd.DataFrame":
+        """Each item's standardised loading on each factor, and its communality `h2`.
+
+        Exploratory factors are rotated: by ``"oblimin"``, unless `rotate` is ``"varimax"``,
+        ``"promax"``, ``"geominQ"``, ``"geominT"`` or ``"none"``.
+        """
+        table, notes = self.table, self._nominal_notes()
+        loadings = joined(map(self._rotated(rotate).loadings, range(len(table.groups))))
+        has_several = np.count_nonzero(table.value[table.slope_rows], axis=1).max() > 1
+        if has_several and np.triu(table.value[table.cov_rows], 1).any():
+            notes.append(
+                "As in mirt, these take the factors for uncorrelated."
+                if self.calculator.follows_mirt
+                else "These allow for the factors' correlations. compat=True gives mirt's."
+            )
+        return noted(self._by_item(loadings), notes)
+
+    def factor_correlations(self, rotate: str | None = None) -> "pd.DataFrame":
+        """Those of the factors that `summary` shows, with the same `rotate`."""
+        import pandas as pd
+
+        matrices = map(self._rotated(rotate).correlations, range(len(self.table.groups)))
+        factors = pd.Index(self.table.factors)
+        return pd.DataFrame(np.vstack(list(matrices)), self._by_group(factors), factors)
 
 
 def joined(of_groups: Iterable[Mapping[str, Floats]]) -> dict[str, Floats]:

@@ -1,7 +1,7 @@
 """The diagnostics that a backend computes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, Self
 
 from pyirt.diagnostics.cohorts import Cohort
 from pyirt.numerics.arrays import Floats, Ints
@@ -10,7 +10,10 @@ Columns = Mapping[str, Floats]
 
 
 class Diagnostics(Protocol):
-    """Items are the kept ones, and `theta` is (nodes,), or a score for each person of a cohort."""
+    """Items are the kept ones, and `theta` is (nodes,), or a score for each person of a cohort.
+
+    With several factors it has a second axis of them.
+    """
 
     @property
     def follows_mirt(self) -> bool:
@@ -28,7 +31,13 @@ class Diagnostics(Protocol):
     def marginal_rxx(self, group: int, items: Ints) -> float: ...
 
     def loadings(self, group: int) -> Columns:
-        """F1 and h2."""
+        """A column for each factor, and h2."""
+
+    def correlations(self, group: int) -> Floats:
+        """(factors, factors)"""
+
+    def rotated(self, method: str) -> Self:
+        """The same exploratory model, with its factors rotated."""
 
     def empirical_rxx(self, scores: Floats, cohort: Cohort, t_as_x: bool) -> float:
         """From (persons, 2) finite scores and standard errors."""

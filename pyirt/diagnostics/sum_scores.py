@@ -158,7 +158,7 @@ def score_tables(items: GroupItems, ability: Population, cohort: Cohort) -> Floa
     order, edges = booklets(cohort.answers)
     inner = ((scores > 0) & (scores < tops) & (cohort.answers.counts > 1))[order]
     order, edges = order[inner], np.unique(np.append(0, np.cumsum(inner))[edges])
-    work = 2.0 * (tops[order[edges[:-1]]] ** 2).sum() * ability.theta.size
+    work = 2.0 * (tops[order[edges[:-1]]] ** 2).sum() * ability.weights.size
     if top > HIGHEST_SUM_SCORE or work > _MOST_WORK:
         raise ModelError(
             f"Sum scores up to {top:,} in {edges.size - 1:,} sets of answered items are too much "

@@ -11,9 +11,9 @@ from pyirt.data.selection import chosen_items
 from pyirt.diagnostics.of_model import noted
 from pyirt.errors import ModelError, check_option, listing
 from pyirt.invariance.adjustment import METHODS, adjusted
-from pyirt.mml.estimate import encode_groups, estimate
+from pyirt.mml.engine import engine_for
 from pyirt.mml.free import FreeParameters
-from pyirt.mml.groups import require_anchored
+from pyirt.mml.identification import require_settled
 from pyirt.mml.model_comparison import penalties
 from pyirt.mml.problem import Problem
 from pyirt.mml.result import MirtFit
@@ -62,18 +62,17 @@ class _Refits:
 
     def __init__(self, problem: Problem, request: Request, progress: Progress) -> None:
         self._problem, self._request = replace(problem, tol=problem.tol or _REFIT_TOL), request
-        self._blocks, self._progress = encode_groups(problem), progress
+        self._engine = engine_for(self._problem, progress)
 
     def changed(self, base: _Fitted, items: Sequence[int], tied: bool) -> _Fitted:
         problem = self._problem
         table = _with_ties(base.table, [self._request.rows[item] for item in items], tied)
         if not tied:
-            require_anchored(table, problem.seen.sum(axis=1) > 0)
+            require_settled(table, problem.answered)
             table = without_unseen(table, problem.seen.astype(float))
-        found = estimate(replace(problem, table=table), self._blocks, self._progress)
-        free = found.likelihood.free
-        converged = not found.moving.size and bool((np.abs(found.x) < free.limits).all())
-        return _Fitted(found.table, found.likelihood.loglik, free.n, converged)
+        found = self._engine.climb(table)
+        converged = not (found.moving.size or found.runaway.size)
+        return _Fitted(found.table, found.loglik, found.free.n, converged)
 
     def tests(self, base: _Fitted, items: Sequence[int], tied: bool) -> dict[str, Floats]:
         from scipy.special import chdtrc
@@ -166,7 +165,7 @@ def _request(
 
 def _cautions(fit: MirtFit) -> list[str]:
     notes = ["The fit has not converged."] * (not fit.converged)
-    if not fit.table.free[fit.table.latent_rows[1:]].all():
+    if not fit.table.free[np.append(fit.table.mean_rows[1:], fit.table.variance_rows[1:])].all():
         notes.append(
             "The groups' means and variances are not all free, so a difference in ability counts "
             "as DIF. Add anchor items, 'free_means' and 'free_var' to invariance."
@@ -263,6 +262,7 @@ def empirical_es(fit: MirtFit) -> "pd.DataFrame":
 
     if not isinstance(fit, MirtFit) or len(fit.table.groups) != 2:
         raise ModelError("empirical_es needs a model of two groups, fitted by multiple_group.")
+    fit.table.require_one_factor("empirical_es", "Use dif.")
     table = pd.DataFrame(dict(fit.calculator.effect_sizes(fit)), item_index(fit.table.items))
     table[table.index.isin(fit.table.inestimable_items)] = np.nan
     return noted(table, _cautions(fit))

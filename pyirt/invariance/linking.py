@@ -207,6 +207,8 @@ def link(
     """
     check_option("method", method, METHODS)
     items, first, second = _common_items(base, new)
+    for model in (base, new):
+        model.table.require_one_factor("link", "Use multiple_group with anchor items.")
     if len(items) > MOST_COMMON:
         raise ModelError(f"link is limited to {MOST_COMMON:,} common items, not {len(items):,}.")
     used = np.flatnonzero(chosen_items(items, anchors, "anchors"))

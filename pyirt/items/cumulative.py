@@ -23,6 +23,10 @@ class Graded(Family):
     def names(self) -> tuple[str, ...]:
         return "a1", *numbered("d", 1, self.n_categories - 1)
 
+    @property
+    def falling(self) -> tuple[str, ...]:
+        return self.names[1:]
+
     def is_disordered(self, values: Floats) -> Bools:
         return np.asarray((np.diff(values[:, 1:]) >= 0).any(axis=1))
 

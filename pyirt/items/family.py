@@ -5,6 +5,8 @@ Axes: `items`, `categories` and `nodes` (values of theta). `values` is (items, p
 """
 
 import copy
+import itertools
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +18,9 @@ from pyirt.numerics.arrays import Bools, Floats, Ints
 from pyirt.numerics.threads import run_blocks
 
 TINY = 1e-250  # keeps a score finite where its probability underflows
+PROBIT_SCALE = 1.702
 _CELLS_AT_ONCE = 200_000
+_ANSWERS_AT_ONCE, _LONGEST_ROW = 8192, 128
 _LARGEST_LOGIT = 500.0
 
 
@@ -49,6 +53,11 @@ class Family(ABC):
         """The parameters that lie between 0 and 1."""
         return ()
 
+    @property
+    def falling(self) -> tuple[str, ...]:
+        """The parameters that must each be below the one before."""
+        return ()
+
     def is_disordered(self, values: Floats) -> Bools:
         """For each item, whether these values would make a probability negative."""
         return np.zeros(len(values), bool)
@@ -73,7 +82,7 @@ class Family(ABC):
 
     def stretched(self, values: Floats, factor: float) -> Floats:
         """Items whose slopes are larger by `factor`, at the same difficulties."""
-        scaled = [name == "a1" or name[0] == "d" for name in self.names]
+        scaled = [is_slope(name) or name[0] == "d" for name in self.names]
         return values * np.where(scaled, factor, 1.0)
 
     def in_unit(self, values: Floats, factor: float) -> Floats:
@@ -122,6 +131,10 @@ class ItemType:
 
 def numbered(prefix: str, first: int, last: int) -> tuple[str, ...]:
     return tuple(f"{prefix}{number}" for number in range(first, last + 1))
+
+
+def is_slope(name: object) -> bool:
+    return bool(re.fullmatch("a[0-9]+", str(name)))
 
 
 def named(names: Sequence[str], values: Floats) -> dict[str, Floats]:
@@ -173,25 +186,54 @@ class ItemBank:
             scores[items, : 1 + width, :depth] = batch.scores
         return Curves(probabilities, scores)
 
-    def mapped(self, function: Callable[[Curves], Floats], values: Floats, theta: Floats) -> Floats:
-        """Join `function` of the curves of a few items at a time, which keeps memory small."""
-        n_cells = self.n_items * self.n_categories * self.n_parameters * theta.size
+    def parts(self, n_nodes: int) -> "list[tuple[slice, ItemBank]]":
+        """A few items each, so that their curves on this many nodes stay small."""
+        n_cells = self.n_items * self.n_categories * self.n_parameters * n_nodes
         if n_cells <= _CELLS_AT_ONCE:
-            return function(self.curves(values, theta))
-
-        def of_items(items: Ints) -> Floats:
+            return [(slice(0, self.n_items), self)]
+        n_parts, parts = min(self.n_items, -(-n_cells // _CELLS_AT_ONCE)), []
+        for first, last in itertools.pairwise(self.n_items * np.arange(n_parts + 1) // n_parts):
             some = copy.copy(self)
-            some.n_items = items.size
+            some.n_items = int(last - first)
             some.batches = {
-                family: slots[slice(*np.searchsorted(slots, (items[0], items[-1] + 1)))] - items[0]
+                family: slots[slice(*np.searchsorted(slots, (first, last)))] - first
                 for family, slots in self.batches.items()
             }
-            return function(some.curves(values[items], theta))
+            parts.append((slice(first, last), some))
+        return parts
 
-        n_parts = min(self.n_items, -(-n_cells // _CELLS_AT_ONCE))
-        return np.concatenate(
-            run_blocks(of_items, np.array_split(np.arange(self.n_items), n_parts))
-        )
+    def mapped(self, function: Callable[[Curves], Floats], values: Floats, theta: Floats) -> Floats:
+        """Join `function` of the curves of a few items at a time, which keeps memory small."""
+
+        def of_part(part: tuple[slice, ItemBank]) -> Floats:
+            items, some = part
+            return function(some.curves(values[items], theta[items] if len(theta) > 1 else theta))
+
+        results = run_blocks(of_part, self.parts(theta.shape[1]))
+        return results[0] if len(results) == 1 else np.concatenate(results)
+
+    def at_answers(self, values: Floats, items: Ints, theta: Floats) -> tuple[Floats, Floats]:
+        """(answers, categories) probabilities and slopes of their logs, each at its own `theta`."""
+        # Each item's answers fill rows of one length, along which numpy is quick.
+        counts, order = np.bincount(items, minlength=self.n_items), np.argsort(items, kind="stable")
+        length = min(max(items.size // (4 * self.n_items), 1), _LONGEST_ROW)
+        n_rows = -(-counts // length)
+        places = np.empty(items.size, np.int64)
+        places[order] = np.arange(items.size) + (
+            (n_rows.cumsum() - n_rows) * length - (counts.cumsum() - counts)
+        ).repeat(counts)
+        abilities = np.zeros((n_rows.sum(), length), theta.dtype)
+        abilities.ravel()[places] = theta
+        item_of = np.arange(self.n_items).repeat(n_rows)
+        found = np.zeros((2, item_of.size, length, self.n_categories), theta.dtype)
+        for family, members in self.batches.items():
+            rows = np.flatnonzero(np.isin(item_of, members))
+            for some in np.array_split(rows, 1 + rows.size * length // _ANSWERS_AT_ONCE):
+                curves = family.curves(values[item_of[some], : len(family.names)], abilities[some])
+                found[0, some, :, : family.n_categories] = curves.probabilities.swapaxes(1, 2)
+                found[1, some, :, : family.n_categories] = curves.scores[:, 0].swapaxes(1, 2)
+        probabilities, slopes = found.reshape(2, -1, self.n_categories).take(places, axis=1)
+        return probabilities, slopes
 
     def probabilities(self, values: Floats, theta: Floats) -> Floats:
         return self.mapped(lambda curves: curves.probabilities, values, theta)

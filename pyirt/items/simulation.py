@@ -15,9 +15,9 @@ _CELLS_AT_ONCE = 30_000
 
 def draw_answers(bank: ItemBank, values: Floats, theta: Floats, random: "Generator") -> Ints:
     """(persons, items) categories."""
-    categories = np.zeros((theta.size, bank.n_items), np.int16)
+    categories = np.zeros((len(theta), bank.n_items), np.int16)
     size = max(_CELLS_AT_ONCE // bank.n_items, 1)
-    for start in range(0, theta.size, size):
+    for start in range(0, len(theta), size):
         probabilities = bank.probabilities(values, theta[None, start : start + size])
         block = categories[start : start + size]
         uniforms, at_least = random.random(block.shape).T, np.zeros(1)

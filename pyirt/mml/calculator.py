@@ -1,8 +1,8 @@
 """What the native backend computes from a fitted table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -58,6 +58,10 @@ class NativeCalculator(NativeDiagnostics):
         return Task(answers, bank, values, latent, shifts, table.histogram)
 
     def scores(self, batch: Batch, method: str, grid: Grid | None) -> Floats:
+        if self.table.n_factors > 1:
+            from pyirt.scoring.factors import factor_scores
+
+            return factor_scores(self.table, batch, method, grid)
         task = self._task(*batch)
         if method == "EAP":
             return eap_scores(task, grid)
@@ -74,11 +78,20 @@ class NativeCalculator(NativeDiagnostics):
         return sum_score_table(task, self._population(group, task, grid))
 
     def draws(self, batch: Batch, n: int, grid: Grid | None, random: "Generator") -> Floats:
-        task, shape = self._task(*batch), (batch.answers.n_persons, n)
-        if not self.compat:
-            return plausible_values(task, random.random(shape))
-        scores = eap_scores(task, grid)
-        return random.normal(scores[:, :1], scores[:, 1:], shape)
+        shape = batch.answers.n_persons, n
+        if self.compat:
+            means, errors = np.hsplit(self.scores(batch, "EAP", grid), 2)
+            return random.normal(means[:, None], errors[:, None], (*shape, self.table.n_factors))
+        if self.table.n_factors > 1:
+            from pyirt.scoring.factors import factor_draws
+
+            return factor_draws(self.table, batch, n, random)
+        return plausible_values(self._task(*batch), random.random(shape))
+
+    def rotated(self, method: str) -> Self:
+        from pyirt.mml.multi.rotation import rotated
+
+        return replace(self, table=rotated(self.table, method, self.compat))
 
     def simulate(self, theta: Floats, group: int, random: "Generator") -> Ints:
         table = self.table

@@ -9,24 +9,21 @@ import numpy as np
 
 from pyirt.items.family import Curves
 from pyirt.mml.free import FreeParameters
-from pyirt.numerics.arrays import Floats
+from pyirt.numerics.arrays import Floats, Ints
 from pyirt.numerics.optimiser import Curvature
 
 _RIDGE = 1e-9
-_LARGEST_SCORE = 300.0  # an asymptote at 0 has unbounded scores in a tail where nobody is
+LARGEST_SCORE = 300.0  # an asymptote at 0 has unbounded scores in a tail where nobody is
 _REACH, _REACH_OF_PROBABILITIES = 0.5, 0.08
 _DAMPING = 10.0  # added to the information of an asymptote
 _PRECISION_OF_MEAN_AND_SD = np.array([1.0, 2.0])  # per person, in standard deviations
 
 
-class CompleteDataCurvature:
-    """A block for each slot and each group. A tied parameter joins the first block it is in."""
+class Blocks:
+    """The parameters at (blocks, width) `places`. A tied one joins the first block it is in."""
 
-    def __init__(self, free: FreeParameters, mean_weight: float) -> None:
-        self._free = free
-        n_slots, width = free.item_places.shape
-        places = np.full((n_slots + len(free.latent_places), width), -1)
-        places[:n_slots], places[n_slots:, :2] = free.item_places, free.latent_places
+    def __init__(self, free: FreeParameters, places: Ints, mean_weight: float) -> None:
+        self._free, width = free, places.shape[1]
 
         # Asymptotes trade off against slopes and intercepts along flat, bending valleys.
         is_probability = free.table.is_probability[free.rows]
@@ -46,6 +43,31 @@ class CompleteDataCurvature:
         self._together = together
         self._targets = (cells[:, :, None] * width + columns[:, None])[together]
 
+    def curvature(
+        self, information: Floats, total_weight: float, from_priors: Floats, slow: Floats
+    ) -> Curvature:
+        """From the (blocks, width, width) information on the `places`."""
+        members, width = self._members, self._members.shape[1]
+        sums = np.bincount(self._targets, information[self._together], information.size)
+        blocks = sums.astype(float, copy=False)  # bincount of nothing gives integers
+        diagonals = blocks.reshape(len(members), -1)[:, :: width + 1]
+        if self._free.priors:
+            diagonals += np.append(np.maximum(from_priors, 0), 0)[members]
+        diagonals += _RIDGE * (diagonals + total_weight) + self._damping
+        return Curvature(
+            members, np.linalg.inv(blocks.reshape(information.shape)), slow, self._reach
+        )
+
+
+class CompleteDataCurvature:
+    """A block for each slot and each group."""
+
+    def __init__(self, free: FreeParameters, mean_weight: float) -> None:
+        n_slots, width = free.item_places.shape
+        places = np.full((n_slots + len(free.latent_places), width), -1)
+        places[:n_slots], places[n_slots:, :2] = free.item_places, free.latent_places
+        self._free, self._blocks = free, Blocks(free, places, mean_weight)
+
     def at(
         self,
         curves: Curves,
@@ -55,38 +77,31 @@ class CompleteDataCurvature:
         latent: Floats,
         from_priors: Floats,
     ) -> Curvature:
-        free, members = self._free, self._members
+        free = self._free
         n_slots, width = free.item_places.shape
         n_groups = len(totals)
 
         # Scores by the latent mean, the latent standard deviation, then the item's parameters.
         scores = np.concatenate([curves.scores[:, :1], curves.scores], axis=1)
-        np.clip(scores, -_LARGEST_SCORE, _LARGEST_SCORE, out=scores)
+        np.clip(scores, -LARGEST_SCORE, LARGEST_SCORE, out=scores)
         scores[:, 1] *= z.repeat(n_slots // n_groups, axis=0)[:, None]
         expected = curves.probabilities * counts.sum(axis=1, keepdims=True)
         scores = scores.reshape(n_slots, 2 + width, -1)
         products = (scores * expected.reshape(n_slots, 1, -1)) @ scores.transpose(0, 2, 1)
 
         sampling = latent[:, 1:] ** 2 / (totals.sum(axis=1)[:, None] * _PRECISION_OF_MEAN_AND_SD)
-        information = np.zeros(self._together.shape)
+        information = np.zeros((n_slots + n_groups, width, width))
         information[:n_slots] = products[:, 2:, 2:]
         if free.has_latent:
             measured = products[:, [0, 1], [0, 1]].reshape(n_groups, -1, 2).sum(axis=1)
             information[n_slots:, [0, 1], [0, 1]] = measured / (1 + measured * sampling)
-        blocks = np.bincount(self._targets, information[self._together], information.size)
-        blocks = blocks.astype(float, copy=False)  # bincount of nothing gives integers
-        diagonals = blocks.reshape(len(members), -1)[:, :: width + 1]
-        if free.priors:
-            diagonals += np.append(np.maximum(from_priors, 0), 0)[members]
-        diagonals += _RIDGE * (diagonals + totals.sum()) + self._damping
-        inverses = np.linalg.inv(blocks.reshape(information.shape))
 
         pulls = products[:, :2, 2:].reshape(n_groups, -1, 2, width)
         mimics = self._mimics(pulls, latent)
         slow = mimics * np.sqrt(sampling[free.latent_places < 0])[:, None, None]
         if free.table.regression:
             slow = np.vstack([slow, self._of_betas(mimics, information[-1, 0, 0])])
-        return Curvature(members, inverses, slow, self._reach)
+        return self._blocks.curvature(information, totals.sum(), from_priors, slow)
 
     def _of_betas(self, mimics: Floats, of_mean: float) -> Floats:
         """Uncorrelated moves of the coefficients, with the mean ability held where it can be."""

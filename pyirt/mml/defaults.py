@@ -8,16 +8,16 @@ import numpy as np
 from pyirt.data.sample import Sample
 from pyirt.errors import ModelError
 from pyirt.items import ITEM_TYPES
-from pyirt.items.cumulative import Graded
+from pyirt.items.compensatory import Compensatory
 from pyirt.items.family import Family, ItemBank
-from pyirt.mml.table import BLANK_ROW, LATENT_NAMES, SMALLEST_VARIANCE, ParameterTable
+from pyirt.mml.table import BLANK_ROW, SMALLEST_VARIANCE, ParameterTable, latent_names
 from pyirt.numerics.arrays import Floats, Ints
 
 _MOST_PUSHES, _GAP = 200, 0.5
 
 
 def _families(
-    items: Sequence[Hashable], itemtypes: Sequence[str], tally: Floats
+    items: Sequence[Hashable], itemtypes: Sequence[str], tally: Floats, n_factors: int
 ) -> tuple[Family, ...]:
     kinds = list(zip(itemtypes, np.count_nonzero(tally, axis=1).tolist(), strict=True))
     family_of = {}
@@ -28,21 +28,32 @@ def _families(
                 f"the {itemtype} needs two. Use a type such as 'graded', recode the item, or "
                 "declare its missing codes with Responses(data, missing=[...])."
             )
-        family_of[itemtype, size] = family
+        if n_factors > 1 and "c" in family.names:
+            raise ModelError(
+                f"The {itemtype} has thresholds on one scale, so it takes one factor. Use "
+                f"{'graded' if itemtype == 'grsm' else 'gpcm'!r}."
+            )
+        family_of[itemtype, size] = (
+            family if n_factors == 1 else Compensatory(size, family, n_factors)
+        )
     return tuple(family_of[kind] for kind in kinds)
 
 
 def _blank_table(
-    groups: tuple[Hashable, ...], items: tuple[Hashable, ...], families: tuple[Family, ...]
+    groups: tuple[Hashable, ...],
+    items: tuple[Hashable, ...],
+    families: tuple[Family, ...],
+    factors: tuple[str, ...],
 ) -> ParameterTable:
+    n_moments = len(latent_names(len(factors)))
     bank = ItemBank(families * len(groups))
     exists = np.zeros((bank.n_items, bank.n_parameters), bool)
     for family, slots in bank.batches.items():
         exists[slots, : len(family.names)] = True
-    per_group = int(exists[: len(items)].sum()) + len(LATENT_NAMES)
+    per_group = int(exists[: len(items)].sum()) + n_moments
     rows = np.arange(per_group * len(groups)).reshape(len(groups), per_group)
     item_rows = np.full(exists.shape, -1)
-    item_rows[exists] = rows[:, : -len(LATENT_NAMES)].ravel()
+    item_rows[exists] = rows[:, :-n_moments].ravel()
     columns: dict[str, Any] = {
         name: np.full(rows.size, cell, object if isinstance(cell, str) else None)
         for name, cell in BLANK_ROW.items()
@@ -53,7 +64,8 @@ def _blank_table(
         families,
         bank,
         item_rows,
-        latent_rows=rows[:, -len(LATENT_NAMES) :],
+        latent_rows=rows[:, -n_moments:],
+        factors=factors,
         **columns,
     )
 
@@ -77,9 +89,10 @@ def default_table(
     items: tuple[Hashable, ...],
     itemtypes: Sequence[str],
     tally: Floats,
+    factors: tuple[str, ...] = ("F1",),
 ) -> ParameterTable:
     """Each group has its own parameters. Start values come from the (items, categories) tally."""
-    table = _blank_table(groups, items, _families(items, itemtypes, tally))
+    table = _blank_table(groups, items, _families(items, itemtypes, tally, len(factors)), factors)
     shares, types = tally / tally.sum(axis=1, keepdims=True), np.array(itemtypes)
     distinct = dict.fromkeys(itemtypes)
     for family, slots in table.bank.batches.items():
@@ -91,15 +104,17 @@ def default_table(
         for itemtype in distinct:
             for name, value in ITEM_TYPES[itemtype].fixed.items():
                 if name in family.names:
-                    fixed = rows[types[of_slots] == itemtype, family.names.index(name)]
+                    columns = slice(len(factors)) if name == "a1" else family.names.index(name)
+                    fixed = rows[types[of_slots] == itemtype, columns]
                     table.value[fixed], table.free[fixed] = value, False
     for itemtype in distinct:
         if ITEM_TYPES[itemtype].is_rating_scale:
             _share_thresholds(table, np.flatnonzero(types == itemtype), itemtype)
 
-    variances = table.latent_rows[:, 1]
+    variances = table.variance_rows
     table.value[variances], table.lower[variances] = 1.0, SMALLEST_VARIANCE
-    table.free[table.latent_rows] = False, all("a1" in ITEM_TYPES[name].fixed for name in distinct)
+    table.free[table.latent_rows] = False
+    table.free[variances] = all("a1" in ITEM_TYPES[name].fixed for name in distinct)
     return table
 
 
@@ -127,9 +142,9 @@ def with_tied_starts(table: ParameterTable) -> ParameterTable:
     _, firsts, tie_of = np.unique(table.tie, return_index=True, return_inverse=True)
     value = np.where(table.tie > 0, table.value[firsts[tie_of]], table.value)
     graded = [
-        table.item_rows[slots, 1 : family.n_categories]
+        table.item_rows[slots][:, [family.names.index(name) for name in family.falling]]
         for family, slots in table.bank.batches.items()
-        if isinstance(family, Graded) and family.n_categories > 2
+        if len(family.falling) > 1
     ]
     if not graded:
         return table

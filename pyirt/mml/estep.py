@@ -52,7 +52,7 @@ class Posteriors:
     def update(self, probabilities: Floats, prior: Prior) -> "Posteriors":
         """Take new (items, categories, nodes) probabilities, and a new prior."""
         block, n_nodes = self.block, prior.weights.size
-        run = kernels.tabulate(block.branches, probabilities, self._table)
+        run = kernels.tabulate(block.branches, probabilities, 0, self._table)
         self._scratch[2], self._shape, self._shifts = prior.weights, probabilities.shape, _NO_SHIFTS
         if prior.shifts is not None:
             self._shifts = np.tile(prior.shifts[block.persons], (3, 1))

@@ -31,16 +31,24 @@ _FINE_SPACING, _WIDE_LIMIT = 0.15, 7.0
 
 
 class Estimate(NamedTuple):
-    likelihood: MarginalLikelihood  # last evaluated at x
+    free: FreeParameters
     x: Floats
+    loglik: float
     iterations: int
-    moving: Ints  # places in x that had not settled, farthest first
-    grid_is_accurate: bool
-    histogram_is_moving: bool = False
+    moving: Ints  # rows of the table that had not settled, farthest first
+    runaway: Ints  # rows on their way to infinity
+    faults: tuple[str, ...] = ()  # any others
+
+    @classmethod
+    def of(cls, free: FreeParameters, ascent: Ascent, loglik: float, tol: float) -> "Estimate":
+        distances = np.abs(ascent.step)
+        moving = np.argsort(-distances)[: np.count_nonzero(~(distances < tol))]
+        runaway = free.rows[np.abs(ascent.x) >= free.limits]
+        return cls(free, ascent.x, loglik, ascent.iterations, free.rows[moving], runaway)
 
     @property
     def table(self) -> ParameterTable:
-        return self.likelihood.free.table_at(self.x)
+        return self.free.table_at(self.x)
 
 
 def encode_groups(problem: Problem) -> list[list[Block]]:
@@ -72,33 +80,37 @@ def _better_grid(
     # In units of a mean weight, so that the scale of the weights does not matter.
     unit = total_weight / sum(block.weights.size for group in blocks for block in group)
     allowed = _LOGLIK_ERROR_PER_TOL * tol * unit + likelihood.edge_weight + 1e-13 * abs(loglik)
-    if abs(loglik - ascent.value) / 2 <= allowed and ascent.distance_under(gradient) / 2 <= tol:
+    shift = np.abs(ascent.shift_under(gradient)).max(initial=0.0)
+    if abs(loglik - ascent.value) / 2 <= allowed and shift / 2 <= tol:
         return None
     return (
         grid.wider() if grid.spacing < _FINE_SPACING and grid.high < _WIDE_LIMIT else grid.finer()
     )
 
 
-def _cautious_bounds(free: FreeParameters, grid: Grid | None) -> Floats:
+def cautious_bounds(free: FreeParameters, grid: Grid | None) -> Floats:
     """On fixed nodes, a distribution narrower than their spacing collapses onto one of them.
 
     A long early step must not land there. EM would come from above, and often stop before.
     """
     bounds = free.bounds.copy()
     if grid is not None:
-        sds = free.latent_places[:, 1][free.latent_places[:, 1] >= 0]
+        sds = (places := free.place_of_row[free.table.variance_rows])[places >= 0]
         safe = np.minimum(_SAFE_SD_PER_SPACING * grid.spacing, free.start[sds])
         bounds[0, sds] = np.maximum(bounds[0, sds], safe)
     return bounds
 
 
-def estimate(problem: Problem, blocks: list[list[Block]], progress: Progress) -> Estimate:
+def estimate(
+    problem: Problem, blocks: list[list[Block]], progress: Progress
+) -> tuple[Estimate, MarginalLikelihood]:
+    """The likelihood was last evaluated at the estimate."""
     free = problem.free
     tol = problem.tol or DEFAULT_TOL
     if regression := problem.table.regression:
         tol *= max(regression.magnification / _MAGNIFIED_FROM, 1.0)
     max_iter = DEFAULT_MAX_ITER if problem.max_iter is None else problem.max_iter
-    bounds = _cautious_bounds(free, problem.grid)
+    bounds = cautious_bounds(free, problem.grid)
     ascent = Ascent(free.start, bounds, progress)
     likelihood = MarginalLikelihood(free, blocks, problem.grid or _first_grid(problem))
 
@@ -116,6 +128,6 @@ def estimate(problem: Problem, blocks: list[list[Block]], progress: Progress) ->
             break
         target, bounds[:] = tol, free.bounds
 
-    distances = np.abs(ascent.step)
-    moving = np.argsort(-distances)[: np.count_nonzero(~(distances < tol))]
-    return Estimate(likelihood, ascent.x, ascent.iterations, moving, accurate)
+    found = Estimate.of(free, ascent, likelihood.loglik, tol)
+    fault = f"The integration is still inaccurate with {MOST_NODES} nodes."
+    return found if accurate else found._replace(faults=(fault,)), likelihood

@@ -8,15 +8,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 from pyirt import BACKEND
 from pyirt.errors import ConvergenceWarning, DataWarning, warn
 from pyirt.mml.calculator import NativeCalculator
-from pyirt.mml.covariance import covariance
-from pyirt.mml.estimate import encode_groups
+from pyirt.mml.engine import engine_for
 from pyirt.mml.fixed import specify_fixed
 from pyirt.mml.model import ItemModel
-from pyirt.mml.notes import convergence_faults, cut_off_notes, estimate_notes, grid_notes
+from pyirt.mml.notes import convergence_faults, estimate_notes
 from pyirt.mml.problem import MirtOptions, Problem
 from pyirt.mml.result import MirtFit
-from pyirt.mml.search import search
-from pyirt.mml.specification import specify, specify_groups
+from pyirt.mml.specification import specify, specify_groups, specify_tiers
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.progress import Progress
 
@@ -52,7 +50,7 @@ def mirt(
     data
         Persons by items: a DataFrame or array with NaN for missing, or `Responses`.
     model
-        1, for a single factor, or mirt syntax with one factor.
+        A number of factors, which from 2 up is an exploratory model, or mirt syntax.
     itemtype
         For all items or for each: ``"Rasch"``, ``"2PL"``, ``"3PL"``, ``"4PL"``, ``"graded"``,
         ``"gpcm"``, ``"gpcmIRT"``, ``"nominal"``, ``"rsm"`` or ``"grsm"``. By default 2PL for
@@ -74,11 +72,12 @@ def mirt(
     quadpts, theta_lim
         A fixed grid as in mirt. By default the grid adapts until it is accurate.
     tol
-        Stop when every parameter is estimated to be this close to the optimum; 1e-6 by default.
+        Stop when every parameter is estimated to be this close to the optimum: by default
+        1e-6, or 1e-5 with several factors.
     max_iter
         The most iterations. With 0, the model is evaluated at `pars` and not fitted.
     compat
-        Follow mirt's conventions: 61 fixed nodes on [-6, 6], and survey weights as frequencies
+        Follow mirt's conventions: its fixed nodes on [-6, 6], and survey weights as frequencies
         in standard errors.
     """
     return fit_problem(specify(**locals()))
@@ -107,6 +106,30 @@ def multiple_group(
         As for `mirt`.
     """
     return fit_problem(specify_groups(data, model, group, itemtype, invariance, options))
+
+
+def bfactor(
+    data: Any,
+    specific: Any,
+    model2: str | None = None,
+    itemtype: str | Sequence[str] | None = None,
+    *,
+    group: Any = None,
+    invariance: Sequence[Hashable] = (),
+    **options: Unpack[MirtOptions],
+) -> MirtFit:
+    """Fit a bifactor or two-tier model: general factors, and at most one specific factor per item.
+
+    Parameters
+    ----------
+    specific
+        Each item's specific factor, as a number from 1 or a name, or None. A list, or by item name.
+    model2
+        mirt syntax for the general factors, and any constraints. By default `G` on all items.
+    data, itemtype, group, invariance, **options
+        As for `mirt` and `multiple_group`.
+    """
+    return fit_problem(specify_tiers(data, specific, model2, itemtype, group, invariance, options))
 
 
 def fixed_calib(
@@ -145,16 +168,14 @@ def _as_used(problem: Problem, table: ParameterTable, converged: bool) -> Parame
 
 
 def fit_problem(problem: Problem) -> MirtFit:
-    blocks = encode_groups(problem)
     with Progress() as progress:
-        found = search(problem, blocks, progress)
-    likelihood, free = found.likelihood, found.likelihood.free
-    table = found.table
-
-    faults = convergence_faults(found)
+        engine = engine_for(problem, progress)
+        found = engine.search()
+        errors = engine.covariance(found) if problem.se_type else None
+    free, table, faults = found.free, found.table, convergence_faults(found)
     converged, matrix = not faults, None
-    if problem.se_type:
-        matrix, flat, unspread = covariance(problem, likelihood, found.x)
+    if errors:
+        matrix, flat, unspread = errors
         if flat.size:
             faults.append(
                 "No standard errors: the information matrix is singular in "
@@ -169,14 +190,14 @@ def fit_problem(problem: Problem) -> MirtFit:
         faults = [] if converged else ["Evaluated at the given parameters, not fitted."]
     elif faults:
         warn(" ".join(faults), ConvergenceWarning)
-    if (cut_off := cut_off_notes(found)) and not problem.compat:
+    if (cut_off := engine.cut_off_notes(found)) and not problem.compat:
         warn(cut_off[0], DataWarning)
 
-    deviance, npar = -2 * likelihood.loglik, free.n + problem.n_histogram_weights
+    deviance, npar = -2 * found.loglik, free.n + problem.n_histogram_weights
     if problem.compat:  # mirt still counts a variance that the histogram has taken over
         npar += problem.free.n - free.n
     return MirtFit(
-        loglik=likelihood.loglik,
+        loglik=found.loglik,
         npar=npar,
         aic=deviance + 2 * npar,
         bic=deviance + math.log(problem.sample.weights.sum()) * npar,
@@ -187,7 +208,7 @@ def fit_problem(problem: Problem) -> MirtFit:
             *cut_off,
             *problem.notes,
             *estimate_notes(problem, found, table),
-            *grid_notes(found, blocks, float(problem.sample.weights.mean())),
+            *engine.notes(found),
         ),
         backend=BACKEND,
         codebook=problem.responses.codebook(problem.sample.kept_items),

@@ -63,6 +63,7 @@ def specify_fixed(
     check_keywords(options)
     if not isinstance(old, ItemModel) or len(old.table.groups) > 1:
         raise ModelError("old must be a result of mirt or from_coef, with one group.")
+    old.table.require_one_factor("fixed_calib", "Fix the items with pars.")
     responses, codebook, table = as_responses(data), old.codebook, old.table
     codes = dict(
         zip(table.items, itertools.compress(codebook.categories, codebook.kept), strict=True)

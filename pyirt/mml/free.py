@@ -36,7 +36,7 @@ class FreeParameters:
 
         working = np.zeros((3, table.value.size + 1))
         working[:, :-1] = table.value, table.lower, table.upper
-        variances = table.latent_rows[:, 1]
+        variances = table.variance_rows
         working[:, variances] = np.sqrt(working[:, variances])
         if table.regression:
             working[:, table.beta_rows] *= table.regression.scales
@@ -44,7 +44,7 @@ class FreeParameters:
         self._free_rows, self._free_places = free_rows, self.place_of_row[free_rows]
 
         self.limits = np.full(table.value.size, np.inf)
-        slopes = table.item_rows[:, 0]
+        slopes = table.slope_rows
         self.limits[slopes] = RUNAWAY
         # Fixed slopes set the unit, which may be that of a reporting scale.
         unit = (
@@ -73,7 +73,7 @@ class FreeParameters:
 
     def table_at(self, x: Floats) -> ParameterTable:
         values = self.expand(x)[:-1]
-        values[self.table.latent_rows[:, 1]] **= 2
+        values[self.table.variance_rows] **= 2
         if self.table.regression:
             values[self.table.beta_rows] /= self.table.regression.scales
         return self.table.with_values(np.where(self.table.free, values, self.table.value))

@@ -12,7 +12,7 @@ from pyirt.errors import ModelError
 from pyirt.items.family import numbered
 from pyirt.mml.calculator import NativeCalculator
 from pyirt.mml.model import ItemModel
-from pyirt.mml.published import read_published
+from pyirt.mml.published import assumptions, read_published
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,8 +24,8 @@ def from_coef(
     table: Any,
     itemtype: str | Sequence[str],
     *,
-    mean: float = 0.0,
-    variance: float = 1.0,
+    mean: ArrayLike = 0.0,
+    variance: ArrayLike = 1.0,
     scaling: float = 1.0,
     first_code: int = 0,
     compat: bool = False,
@@ -39,7 +39,8 @@ def from_coef(
     itemtype
         For all items or for each, as in `mirt`.
     mean, variance
-        Of the normal ability distribution.
+        Of the normal ability distribution. With slopes a1, a2, ... they may be a vector and a
+        covariance matrix; a single variance makes the factors uncorrelated.
     scaling
         The constant that multiplies the slopes in the source's formula, such as 1.7.
     first_code
@@ -50,7 +51,13 @@ def from_coef(
     )
     codebook = responses.codebook(np.array([len(codes) > 1 for codes in responses.categories]))
     return ItemModel(
-        (), BACKEND, codebook, itemtypes, found, compat, NativeCalculator(found, compat)
+        assumptions(found, variance),
+        BACKEND,
+        codebook,
+        itemtypes,
+        found,
+        compat,
+        NativeCalculator(found, compat),
     )
 
 
@@ -64,19 +71,21 @@ def coefficients(
         slopes, intercepts = np.atleast_1d(np.asarray(a, float)), np.asarray(d, float)
     except (TypeError, ValueError):
         raise ModelError("a and d must be numbers. Pad the shorter rows of d with NaN.") from None
-    if slopes.size != len(slopes):
-        raise ModelError(f"a has shape {slopes.shape}, but there is one dimension: one slope each.")
+    if slopes.ndim > 2:
+        raise ModelError(
+            f"a has shape {slopes.shape}. Give a slope, or a row of them, for each item."
+        )
     if intercepts.ndim < 2 and isinstance(itemtype, str) and itemtype not in _BINARY:
         raise ModelError(f"For {itemtype} items d needs a row of intercepts for each item.")
     slopes, intercepts = (
-        slopes.ravel(),
+        slopes.reshape(len(slopes), -1),
         intercepts if intercepts.ndim == 2 else intercepts.reshape(-1, 1),
     )
-    if slopes.size != len(intercepts) and 1 not in (slopes.size, len(intercepts)):
+    if len(slopes) != len(intercepts) and 1 not in (len(slopes), len(intercepts)):
         raise ModelError(
-            f"a has {slopes.size} values and d {len(intercepts)}. Give one for each item."
+            f"a has {len(slopes)} values and d {len(intercepts)}. Give one for each item."
         )
-    n_items, width = max(slopes.size, len(intercepts)), intercepts.shape[1]
+    n_items, width = max(len(slopes), len(intercepts)), intercepts.shape[1]
     intercepts = np.broadcast_to(intercepts, (n_items, width))
     if itemtype is None:
         itemtype = ["graded" if n > 1 else "dich" for n in np.isfinite(intercepts).sum(axis=1)]
@@ -94,7 +103,7 @@ def coefficients(
     rows = []
     for item, name in enumerate(types):
         given = intercepts[item][~np.isnan(intercepts[item])]
-        row = {"a1": slopes[item % slopes.size]}
+        row = dict(zip(numbered("a", 1, slopes.shape[1]), slopes[item % len(slopes)], strict=True))
         row |= zip(numbered("d", int(name not in ("gpcm", "nominal")), width), given, strict=False)
         if name == "nominal" and scoring is not None:
             row |= zip(numbered("ak", 0, given.size - 1), scoring[item], strict=False)
@@ -114,8 +123,8 @@ def simdata(
     guess: ArrayLike = 0.0,
     upper: ArrayLike = 1.0,
     nominal: ArrayLike | None = None,
-    mu: float = 0.0,
-    sigma: float = 1.0,
+    mu: ArrayLike = 0.0,
+    sigma: ArrayLike = 1.0,
     theta: ArrayLike | None = None,
     seed: Any = None,
 ) -> "pd.DataFrame":
@@ -124,10 +133,11 @@ def simdata(
     Parameters
     ----------
     a, d
-        Slopes and intercepts. For more than two categories `d` has a row for each item, padded
-        with NaN: d1, d2, ... for ``"graded"``, and d0 = 0, d1, ... for the other types.
+        Slopes and intercepts. For several factors `a` has a row for each item. For more than two
+        categories `d` has one too, padded with NaN: d1, d2, ... for ``"graded"``, and d0 = 0, d1,
+        ... for the other types.
     n, mu, sigma
-        The number of persons, and the mean and variance of their normal abilities.
+        The number of persons, and their abilities' mean, and their variance or covariance matrix.
     itemtype
         ``"dich"``, ``"graded"``, ``"gpcm"`` or ``"nominal"``. By default one of the first two.
     guess, upper, nominal

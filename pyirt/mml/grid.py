@@ -16,7 +16,9 @@ from pyirt.numerics.lanes import padded
 
 MOST_NODES = 4096
 SMOOTH_SPACING = 0.13
-MIRT_FIT_NODES = 61
+# On each axis of mirt's grids, for one, two, ... factors. The last holds from there on.
+FIT_NODES, SCORING_NODES = (61, 31, 15, 9, 7, 3), (121, 61, 31, 19, 11, 7, 5)
+MIRT_FIT_NODES = FIT_NODES[0]
 MIRT_LIMITS = (-6.0, 6.0)
 
 
@@ -80,6 +82,14 @@ class Grid:
         margin = (self.high - self.low) / 10
         n = padded(self.n + math.ceil(2 * margin / self.spacing))
         return replace(self, n=n, low=self.low - margin, high=self.high + margin)
+
+
+def per_axis(nodes: tuple[int, ...], n_axes: int) -> int:
+    return nodes[min(n_axes, len(nodes)) - 1]
+
+
+def mirts_grid(n_axes: int) -> Grid:
+    return Grid(per_axis(FIT_NODES, n_axes), *MIRT_LIMITS, standardised=False)
 
 
 def chosen_grid(

@@ -26,8 +26,9 @@ def with_invariance(
     n_groups, n_items, words = len(table.groups), len(table.items), set(invariance)
     rows = table.item_rows.reshape(n_groups, n_items, -1)
     shared = np.zeros(rows.shape[1:], bool)
-    shared[:, 0] = "slopes" in invariance
-    shared[:, 1:] = ("intercepts" in invariance) & ~table.is_probability[rows[0, :, 1:]]
+    n = table.n_factors
+    shared[:, :n] = "slopes" in invariance
+    shared[:, n:] = ("intercepts" in invariance) & ~table.is_probability[rows[0, :, n:]]
     shared[[item in words for item in table.items]] = True
     shared &= (rows[0] >= 0) & table.free[rows[0]]
 
@@ -39,7 +40,8 @@ def with_invariance(
     renumbered[tie[across]] = numbers
     tie = np.where(tie > 0, renumbered[tie], 0)
     tie[across] = numbers
-    free[table.latent_rows[1:]] |= np.array(["free_means" in invariance, "free_var" in invariance])
+    free[table.mean_rows[1:]] |= "free_means" in invariance
+    free[table.variance_rows[1:]] |= "free_var" in invariance
     return replace(table, free=free, tie=tie)
 
 

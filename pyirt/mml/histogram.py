@@ -7,7 +7,7 @@ import numpy as np
 from pyirt.data.tables import is_series
 from pyirt.data.variables import as_numbers
 from pyirt.errors import ModelError, check_option
-from pyirt.mml.grid import MIRT_FIT_NODES, MOST_NODES, Grid, chosen_grid
+from pyirt.mml.grid import FIT_NODES, MOST_NODES, Grid, chosen_grid, per_axis
 from pyirt.numerics.arrays import Floats
 
 MIRT_HISTOGRAM_NODES = 121
@@ -41,7 +41,7 @@ def given_histogram(series: Any) -> Histogram:
 
 
 def distribution_of(
-    dentype: Any, has_regression: bool, has_groups: bool, nodes: dict[str, Any]
+    dentype: Any, has_regression: bool, has_groups: bool, nodes: dict[str, Any], n_axes: int
 ) -> tuple[Grid | None, Histogram | None, bool]:
     """The fixed grid if there is one, a given histogram, and whether one is to be estimated."""
     if isinstance(dentype, str):
@@ -53,7 +53,7 @@ def distribution_of(
             "In a regression, make the group a covariate."
         )
     if is_normal:
-        return chosen_grid(**nodes, mirt_nodes=MIRT_FIT_NODES), None, False
+        return chosen_grid(**nodes, mirt_nodes=per_axis(FIT_NODES, n_axes)), None, False
     if isinstance(dentype, str):
         fixed: dict[str, Any] = nodes | {"compat": True}
         return chosen_grid(**fixed, mirt_nodes=MIRT_HISTOGRAM_NODES), None, True

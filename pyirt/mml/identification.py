@@ -10,7 +10,10 @@ from pyirt.errors import (
     ModelError,
 )
 from pyirt.mml.groups import require_anchored
+from pyirt.mml.multi.identification import require_determined
 from pyirt.mml.problem import Problem
+from pyirt.mml.table import ParameterTable
+from pyirt.numerics.arrays import Bools
 
 FEWEST_PERSONS = 10
 
@@ -38,7 +41,9 @@ def require_identified(problem: Problem) -> None:
             f"The model is not identified: it has {n_free} free parameters, but {len(table.items)} "
             f"items give only {n_patterns} response patterns. Add items or fix parameters."
         )
-    if len(table.items) == 2 and table.free[(slopes := table.item_rows[:2, 0])].all():
+    if (len(table.items), table.n_factors) == (2, 1) and table.free[
+        (slopes := table.item_rows[:2, 0])
+    ].all():
         is_held = (
             table.tie[slopes[0]] == table.tie[slopes[1]] > 0
             or (table.prior[slopes] != "none").any()
@@ -48,4 +53,9 @@ def require_identified(problem: Problem) -> None:
                 "The model is not identified: two items show only the product of their slopes. "
                 "Add an item, or tie the slopes."
             )
-    require_anchored(table, problem.seen.sum(axis=1) > 0)
+    require_settled(table, problem.answered)
+
+
+def require_settled(table: ParameterTable, answered: Bools) -> None:
+    """The factors need an origin, a unit and a direction. `answered` has a flag for each slot."""
+    (require_anchored if table.n_factors == 1 else require_determined)(table, answered)

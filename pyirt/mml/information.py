@@ -8,6 +8,7 @@ Matrices are first built over a group's *columns*: each item's parameters, padde
 item, then the latent mean and variance.
 """
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -140,3 +141,24 @@ def observed_information(problem: Problem, likelihood: MarginalLikelihood) -> Fl
         np.add.at(total, places, rows)
         np.add.at(total.T, places, rows)
     return total[:-1, :-1].copy()
+
+
+class Louis:
+    """See `Derivatives`. The likelihood was last evaluated at `x`."""
+
+    def __init__(self, problem: Problem, likelihood: MarginalLikelihood, x: Floats) -> None:
+        self._problem, self._likelihood, (lower, upper) = (
+            problem,
+            likelihood,
+            likelihood.free.bounds,
+        )
+        self.is_inside, self.prior_information = (
+            (lower < x) & (x < upper),
+            likelihood.prior_information,
+        )
+
+    def information(self) -> Floats:
+        return observed_information(self._problem, self._likelihood)
+
+    def scores(self) -> Iterator[tuple[Ints, Floats]]:
+        return ((each.members, each.scores()) for each in batches(self._problem, self._likelihood))

@@ -49,14 +49,17 @@ State = tuple[
 
 
 @kernel
-def tabulate(branches: Ints, probabilities: Floats, table: Floats) -> int:
-    """Fill `table`, and return how many of its rows can be multiplied without underflow."""
+def tabulate(branches: Ints, probabilities: Floats, first: int, table: Floats) -> int:
+    """Fill `table` from node `first` on; return how many rows multiply without underflow."""
     n_nodes = table.shape[1]
     lowest = splat(0.5)
     for lane in range(0, n_nodes, WIDTH):
         store(table, lane, splat(1.0))
     for branch in range(1, len(branches)):
-        parent, answer = branches[branch, 0] * n_nodes, branches[branch, 1] * n_nodes
+        parent, answer = (
+            branches[branch, 0] * n_nodes,
+            first + branches[branch, 1] * probabilities.shape[2],
+        )
         for lane in range(0, n_nodes, WIDTH):
             product = load(table, parent + lane) * load(probabilities, answer + lane)
             product = maximum(product, splat(_FLOOR))
@@ -226,11 +229,20 @@ def _posterior(state: State, person: int) -> tuple[float, float]:
     return _short_product(leaves, first, last, table, scratch), 0.0
 
 
-@inlined
-def _add_row(target: Floats, row: int, source: Floats, source_row: int, n_nodes: int) -> None:
-    for lane in range(0, n_nodes, WIDTH):
-        at = row * n_nodes + lane
-        store(target, at, load(target, at) + load(source, source_row * n_nodes + lane))
+@kernel
+def fold(branches: Ints, reached: Floats, first: int | np.int64, counts: Floats) -> None:
+    """Hand what `reached` each branch to its parent, and to `counts` from node `first` on."""
+    n_nodes = reached.shape[1]
+    for branch in range(len(branches) - 1, 0, -1):
+        parent, answer = (
+            branches[branch, 0] * n_nodes,
+            first + branches[branch, 1] * counts.shape[2],
+        )
+        for lane in range(0, n_nodes, WIDTH):
+            share = load(reached, branch * n_nodes + lane)
+            store(counts, answer + lane, load(counts, answer + lane) + share)
+            if parent:
+                store(reached, parent + lane, load(reached, parent + lane) + share)
 
 
 @inlined
@@ -274,10 +286,7 @@ def expected_counts(
             for leaf in range(np.uint64(first), np.uint64(last)):
                 at = leaves[leaf] * n_nodes + lane
                 store(reached, at, load(reached, at) + share)
-    for branch in range(len(branches) - 1, 0, -1):
-        _add_row(counts, branches[branch, 1], reached, branch, n_nodes)
-        if branches[branch, 0]:
-            _add_row(reached, branches[branch, 0], reached, branch, n_nodes)
+    fold(branches, reached, np.int64(0), counts)
     return powers
 
 

@@ -13,8 +13,10 @@ from pyirt.data.variables import as_numbers
 from pyirt.diagnostics.of_model import ModelDiagnostics
 from pyirt.display import Displayed
 from pyirt.errors import DataError, ModelError
+from pyirt.mml.abilities import given_factors
 from pyirt.mml.population import draw_abilities
 from pyirt.mml.protocol import Calculator
+from pyirt.mml.rotations import chosen_rotation
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats
 from pyirt.numerics.seeds import generator
@@ -23,6 +25,8 @@ from pyirt.scoring.methods import Scoring, checked_count
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MOST_MOMENTS = 12  # printed for a group
 
 
 class Latent(NamedTuple):
@@ -52,9 +56,14 @@ class ItemModel(Scoring, ModelDiagnostics, Displayed):
     compat: bool
     calculator: Calculator
 
-    def coef(self, irt_pars: bool = False) -> "pd.DataFrame":
-        """A row for each item: slope and intercept, or with `irt_pars` slope and difficulty."""
-        return self._by_item(self.calculator.coef(irt_pars))
+    def coef(self, irt_pars: bool = False, *, rotate: str = "none") -> "pd.DataFrame":
+        """A row for each item: slopes and intercepts, or with `irt_pars` slopes and difficulties.
+
+        The slopes of an exploratory model can be rotated, as in `summary`.
+        """
+        method = chosen_rotation(self.table, rotate)
+        calculator = self.calculator if method == "none" else self.calculator.rotated(method)
+        return self._by_item(calculator.coef(irt_pars))
 
     def _by_item(self, columns: Mapping[str, Floats]) -> "pd.DataFrame":
         """Label columns that have a value for each slot. Items left out keep their places."""
@@ -70,6 +79,9 @@ class ItemModel(Scoring, ModelDiagnostics, Displayed):
 
         if len(self.table.groups) == 1:
             return index
+        if index.nlevels > 1:
+            rows = [(group, *row) for group in self.table.groups for row in index]
+            return pd.MultiIndex.from_tuples(rows, names=["group", *index.names])
         return pd.MultiIndex.from_product([self.table.groups, index], names=["group", index.name])
 
     @property
@@ -82,9 +94,11 @@ class ItemModel(Scoring, ModelDiagnostics, Displayed):
         """The `means` and `cov` of the ability distribution."""
         import pandas as pd
 
-        means, variances = self.table.value[self.table.latent_rows].T
-        index = self._by_group(pd.Index(["F1"]))
-        return Latent(pd.Series(means, index), pd.DataFrame({"F1": variances}, index))
+        table, index = self.table, self._by_group(pd.Index(self.table.factors))
+        covariances = pd.DataFrame(
+            np.vstack(list(table.value[table.cov_rows])), index, list(table.factors)
+        )
+        return Latent(pd.Series(table.value[table.mean_rows].ravel(), index), covariances)
 
     @property
     def betas(self) -> "pd.Series[float]":
@@ -110,6 +124,16 @@ class ItemModel(Scoring, ModelDiagnostics, Displayed):
         grid, weights = self.table.histogram
         return pd.Series(weights[: grid.n].copy(), pd.Index(grid.points[: grid.n], name="theta"))
 
+    def _given_abilities(self, theta: Any) -> Floats:
+        if self.table.n_factors > 1:
+            return given_factors(theta, self.table)
+        abilities = as_numbers(theta["F1"] if is_frame(theta) and "F1" in theta else theta, "theta")
+        if abilities.size != len(abilities := np.atleast_1d(abilities)):
+            raise DataError(f"theta needs one number for each person, not shape {abilities.shape}.")
+        if not np.isfinite(abilities).all():
+            raise DataError("theta must be finite for everyone.")
+        return abilities.ravel()
+
     def simulate(
         self, n: int | None = None, *, theta: Any = None, group: Any = None, seed: Any = None
     ) -> "pd.DataFrame":
@@ -120,23 +144,17 @@ class ItemModel(Scoring, ModelDiagnostics, Displayed):
             raise ModelError("Give either n, the number of persons, or theta, their abilities.")
         table, random = self.table, generator(seed)
         self._require_every_estimate()
-        if is_frame(theta) and "F1" in theta.columns:
-            theta = theta["F1"]
-        abilities = None if theta is None else as_numbers(theta, "theta")
-        if abilities is not None and abilities.size != len(abilities := np.atleast_1d(abilities)):
-            raise DataError(f"theta needs one number for each person, not shape {abilities.shape}.")
-        n = checked_count("n", n if abilities is None else abilities.size, len(table.items))
+        abilities = None if theta is None else self._given_abilities(theta)
+        n = checked_count("n", n if abilities is None else len(abilities), len(table.items))
         persons = theta.index if is_series(theta) or is_frame(theta) else pd.RangeIndex(n)
         group_of = match_groups(group, persons if theta is not None else range(n), table.groups)
         group_of = np.zeros(n, np.int64) if group_of is None else group_of
         if abilities is None:
             abilities = draw_abilities(table, group_of, random)
-        elif not np.isfinite(abilities).all():
-            raise DataError("theta must be finite for everyone.")
         categories = np.empty((n, len(table.items)), np.int64)
         for number in np.unique(group_of).tolist():
             rows = group_of == number
-            categories[rows] = self.calculator.simulate(abilities[rows].ravel(), number, random)
+            categories[rows] = self.calculator.simulate(abilities[rows], number, random)
         for item, codes in enumerate(
             itertools.compress(self.codebook.categories, self.codebook.kept)
         ):
@@ -144,7 +162,28 @@ class ItemModel(Scoring, ModelDiagnostics, Displayed):
                 categories[:, item] = np.array(codes)[categories[:, item]]
         return pd.DataFrame(categories, persons, list(table.items))
 
+    def _factor_lines(self) -> list[str]:
+        table = self.table
+        if table.is_exploratory:
+            return [f"{table.n_factors} exploratory factors, unrotated; summary() rotates them"]
+        names = ", ".join(f"{name} (a{n})" for n, name in enumerate(table.factors, 1))
+        usual = np.append(
+            np.zeros(table.n_factors), np.eye(table.n_factors)[np.triu_indices(table.n_factors)]
+        )
+        lines = [f"Factors: {names}"]
+        for group, rows in zip(table.groups, table.latent_rows, strict=True):
+            shown = rows[table.value[rows] != usual][:_MOST_MOMENTS]
+            moments = ", ".join(f"{table.labels[row][2]} {table.value[row]:.3f}" for row in shown)
+            place, more = (
+                f" in {group}" * (len(table.groups) > 1),
+                ", ..." * (shown.size == _MOST_MOMENTS),
+            )
+            lines += [f"Latent{place}: {moments}{more}"] * bool(moments)
+        return lines
+
     def _ability_lines(self) -> list[str]:
+        if self.table.n_factors > 1:
+            return self._factor_lines()
         groups, moments = self.table.groups, self.table.value[self.table.latent_rows]
         if self.table.regression:
             terms = ", ".join(f"{term} {beta:.3f}" for term, beta in self.betas.head(20).items())

@@ -5,45 +5,43 @@ import numpy as np
 from pyirt.data.responses import Responses
 from pyirt.errors import listing
 from pyirt.mml.estimate import Estimate
-from pyirt.mml.grid import MIRT_FIT_NODES, MIRT_LIMITS, MOST_NODES, Grid
+from pyirt.mml.grid import MIRT_FIT_NODES, Grid, mirts_grid
 from pyirt.mml.likelihood import MarginalLikelihood
 from pyirt.mml.patterns import Block
 from pyirt.mml.problem import Problem
 from pyirt.mml.table import ParameterTable
-from pyirt.numerics.arrays import Bools
+from pyirt.numerics.arrays import Bools, Floats
 from pyirt.numerics.lanes import padded
 
-_NOTABLE_LOGLIK_GAP = 0.01
+NOTABLE_LOGLIK_GAP = 0.01
 _ASYMPTOTES_PER_PERSON = 0.2
 _NOTABLE_WEIGHT = 0.01
 _NOTABLE_AT_EDGE = 1e-3
 
 
 def convergence_faults(estimate: Estimate) -> list[str]:
-    free = estimate.likelihood.free
-    faults = []
-    runaway = np.abs(estimate.x) >= free.limits
-    if runaway.any():
+    free, faults = estimate.free, []
+    if estimate.runaway.size:
         faults.append(
-            f"No finite estimate exists for {free.table.describe(free.rows[runaway])}: the "
+            f"No finite estimate exists for {free.table.describe(estimate.runaway)}: the "
             "likelihood rises without end, and the value shown is a limit. Look for duplicate "
             "items, add persons, or fix the parameter."
         )
     if estimate.moving.size:
         faults.append(
             f"Not converged after {estimate.iterations} iterations. Still moving: "
-            f"{free.table.describe(free.rows[estimate.moving])}. Raise max_iter or simplify the "
+            f"{free.table.describe(estimate.moving)}. Raise max_iter or simplify the "
             "model."
         )
-    if estimate.histogram_is_moving:
-        faults.append("Not converged. Still moving: the histogram of ability. Raise max_iter.")
-    if not estimate.grid_is_accurate:
-        faults.append(f"The integration is still inaccurate with {MOST_NODES} nodes.")
-    return faults
+    return [*faults, *estimate.faults]
 
 
 def _suspect_keys(problem: Problem, table: ParameterTable) -> list[str]:
-    negative = table.value[table.item_rows[:, 0]].reshape(len(table.groups), -1).min(axis=0) < 0
+    slopes = table.value[table.slope_rows]
+    steepest_falls = slopes.min(axis=1) + slopes.max(axis=1) < 0
+    negative = steepest_falls.reshape(len(table.groups), -1).any(axis=0) & (
+        not table.is_exploratory
+    )
     if "nominal" in problem.itemtypes:  # its options have no order to go against
         negative &= ["ak1" not in family.names for family in table.families]
     notes = []
@@ -89,35 +87,39 @@ def estimate_notes(problem: Problem, estimate: Estimate, table: ParameterTable) 
         notes.append(
             "Priors count as if the mean weight were 1. In mirt, large weights drown them."
         )
-    free, x = estimate.likelihood.free, estimate.x
+    free, x = estimate.free, estimate.x
     at_bound = ((x <= free.bounds[0]) | (x >= free.bounds[1])) & (np.abs(x) < free.limits)
     if at_bound.any():
         notes.append(f"At a bound: {table.describe(free.rows[at_bound])}.")
     return notes
 
 
-def cut_off_notes(estimate: Estimate) -> list[str]:
-    """Says so if a fixed grid stops short of where the persons are."""
-    likelihood, grid = estimate.likelihood, estimate.likelihood.grid
+def cut_off_note(grid: Grid) -> str:
+    return (
+        f"The fixed grid from {grid.low:g} to {grid.high:g} cuts off the ability distribution, "
+        "which biases the estimates. Widen theta_lim, or leave out compat, quadpts and theta_lim."
+    )
+
+
+def cut_off_notes(likelihood: MarginalLikelihood) -> list[str]:
+    grid = likelihood.grid
     # As a density, so that the spacing does not matter.
     density = likelihood.edge_weight / likelihood.totals.sum() / grid.spacing
     if grid.standardised or likelihood.free.table.histogram or density < _NOTABLE_AT_EDGE:
         return []
-    return [
-        f"The fixed grid from {grid.low:g} to {grid.high:g} cuts off the ability distribution, "
-        "which biases the estimates. Widen theta_lim, or leave out compat, quadpts and theta_lim."
-    ]
+    return [cut_off_note(grid)]
 
 
-def grid_notes(estimate: Estimate, blocks: list[list[Block]], mean_weight: float) -> list[str]:
+def grid_notes(
+    ours: MarginalLikelihood, x: Floats, blocks: list[list[Block]], mean_weight: float
+) -> list[str]:
     """Says so if mirt's fixed grid would change the answer."""
-    ours = estimate.likelihood
     is_standard = (ours.latent == (0, 1)).all() and ours.shifts is None
     if not ours.grid.standardised or (is_standard and ours.grid.n <= padded(MIRT_FIT_NODES)):
         return []
-    theirs = MarginalLikelihood(ours.free, blocks, Grid(MIRT_FIT_NODES, *MIRT_LIMITS, False))
-    theirs.evaluate(estimate.x)
-    if (gap := abs(theirs.loglik - ours.loglik)) < _NOTABLE_LOGLIK_GAP * mean_weight:
+    theirs = MarginalLikelihood(ours.free, blocks, mirts_grid(1))
+    theirs.evaluate(x)
+    if (gap := abs(theirs.loglik - ours.loglik)) < NOTABLE_LOGLIK_GAP * mean_weight:
         return []
     return [
         f"mirt's fixed grid is too coarse or narrow for these data: it misses the log-likelihood "

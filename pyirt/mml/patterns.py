@@ -93,15 +93,31 @@ def merge_patterns(answers: Answers, n_categories: int, weights: Floats) -> tupl
     return answers.of_persons(firsts), np.bincount(pattern_of, weights).astype(float, copy=False)
 
 
-def encode(answers: Answers, n_categories: int, weights: Floats) -> list[Block]:
+def _chunks(n_items: int, size: int, sets: Ints | None) -> tuple[Ints, Ints]:
+    """Each item's chunk, and its place there. No chunk spans two of the rising `sets`."""
+    if sets is None:
+        return np.divmod(np.arange(n_items), size)
+    lengths = np.bincount(sets)[sets]
+    even_sizes = -(-lengths // -(-lengths // size))
+    places = (np.arange(n_items) - np.searchsorted(sets, sets)) % even_sizes
+    return np.cumsum(places == 0) - 1, places
+
+
+def encode(
+    answers: Answers,
+    n_categories: int,
+    weights: Floats,
+    sets: Ints | None = None,
+    visits_per_block: int = _VISITS_PER_BLOCK,
+) -> list[Block]:
     """Blocks of persons, each with its own tree."""
     n_persons, n_items = answers.n_persons, answers.n_items
     n_states = n_categories + (answers.codes.size < n_persons * n_items)
     size = _chunk_size(answers, n_states)
-    n_chunks = math.ceil(n_items / size)
     chunk_of = np.empty((n_items, 2), np.uint64)
-    chunk_of[:, 0], chunk_of[:, 1] = np.divmod(np.arange(n_items), size)
+    chunk_of[:, 0], chunk_of[:, 1] = _chunks(n_items, size, sets)
     chunk_of[:, 1] *= np.uint64(n_categories)
+    n_chunks = int(chunk_of[-1, 0]) + 1
     possible_branches = n_chunks * 2 * n_states**size
 
     def grow(persons: slice) -> Block:
@@ -127,5 +143,5 @@ def encode(answers: Answers, n_categories: int, weights: Floats) -> list[Block]:
 
     visits = min(answers.codes.size, n_persons * n_chunks)
     # Every block tabulates its own tree, so more than two need enough persons to repay that.
-    least_visits = max(_VISITS_PER_BLOCK, min(visits / 2, _VISITS_PER_BRANCH * possible_branches))
+    least_visits = max(visits_per_block, min(visits / 2, _VISITS_PER_BRANCH * possible_branches))
     return run_blocks(grow, split(n_persons, visits, least_visits))

@@ -14,7 +14,7 @@ _PERSONS_AT_ONCE = 2048
 
 
 class Population(NamedTuple):
-    """Both are (nodes,), padded with weightless nodes to fill whole vectors."""
+    """`theta` is (nodes,), or (nodes, factors). Weightless nodes pad it to whole vectors."""
 
     theta: Floats
     weights: Floats  # sum to 1
@@ -45,6 +45,12 @@ def covering(grid: Grid, shifts: Floats) -> Grid:
 
 
 def draw_abilities(table: ParameterTable, group_of: Ints, random: "np.random.Generator") -> Floats:
+    if table.n_factors > 1:
+        theta = random.standard_normal((group_of.size, table.n_factors))
+        for group, (means, rows) in enumerate(zip(table.mean_rows, table.cov_rows, strict=True)):
+            root = np.linalg.cholesky(table.value[rows])
+            theta[group_of == group] = table.value[means] + theta[group_of == group] @ root.T
+        return theta
     if table.histogram:
         return random.choice(table.histogram.grid.points, group_of.size, p=table.histogram.weights)
     z = random.standard_normal(group_of.size)

@@ -15,6 +15,7 @@ from pyirt.errors import listing
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid
 from pyirt.mml.sampling import Sampling
+from pyirt.mml.structure import Model, Structure
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
@@ -34,7 +35,9 @@ class Problem:
     table: ParameterTable
     groups: list[tuple[Ints | slice, Answers]]  # each one's places in the sample, and its answers
     seen: Bools  # (slots, categories): whether anyone gave that answer
-    model: int | str
+    model: Model
+    structure: Structure
+    has_starts: bool  # whether the user gave values, with pars or START
     has_pars: bool  # whether the user edited the table, with pars or syntax
     covariates: Floats | None  # (all persons, terms) of the table's regression
     estimates_histogram: bool
@@ -72,6 +75,11 @@ class Problem:
             "group": categorical(self.group_of, table.groups),
             "invariance": self.invariance,
         }
+
+    @property
+    def answered(self) -> Bools:
+        """For each slot, whether it has answers."""
+        return np.asarray(self.seen.any(axis=1))
 
     @property
     def is_complex(self) -> bool:

@@ -30,10 +30,10 @@ class Calculator(Diagnostics, Protocol):
         """Columns with a value for each slot."""
 
     def scores(self, batch: Batch, method: str, grid: Grid | None) -> Floats:
-        """(persons, 2) scores and standard errors."""
+        """(persons, 2 × factors): the scores, then their standard errors."""
 
     def draws(self, batch: Batch, n: int, grid: Grid | None, random: "Generator") -> Floats:
-        """(persons, n) plausible values."""
+        """(persons, n, factors) plausible values."""
 
     def sum_scores(self, group: int, grid: Grid | None) -> Floats:
         """(sum scores, 3): the EAP score, its standard error, and the sum score's probability."""

@@ -1,6 +1,7 @@
 """Read published item parameters, in either parameterisation, as a model to be evaluated."""
 
 from collections.abc import Hashable, Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from pyirt.data.responses import Responses
 from pyirt.data.tables import default_item_names, is_series, numbers_of
 from pyirt.errors import DataWarning, ModelError, listing, warn
 from pyirt.items import ITEM_TYPES
-from pyirt.items.family import Family, stacked
+from pyirt.items.compensatory import Compensatory
+from pyirt.items.family import Family, is_slope, numbered, stacked
 from pyirt.mml.defaults import default_table
 from pyirt.mml.itemtypes import each_itemtype
+from pyirt.mml.structure import MOST_FACTORS
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Bools, Floats
 
@@ -101,10 +104,48 @@ def _values(
     return values
 
 
+def _split_slopes(frame: "pd.DataFrame") -> "tuple[pd.DataFrame, Floats | None]":
+    """With several factors: the items as if their slope were 1, and their matrix of slopes."""
+    names = [name for name in frame.columns if is_slope(name)]
+    if len(names) < 2 or "c1" in frame.columns:  # the IRT form of a nominal item has several too
+        return frame, None
+    ordered = list(numbered("a", 1, len(names)))
+    if (
+        set(names) != set(ordered)
+        or frame.columns.str.match("b").any()
+        or len(names) > MOST_FACTORS
+    ):
+        raise ModelError(
+            f"With several factors, give the slopes a1, a2, ... of up to {MOST_FACTORS} and "
+            "intercepts d, as in coef()."
+        )
+    single = frame.drop(columns=names).assign(a1=np.where(frame.notna().any(axis=1), 1.0, np.nan))
+    return single, frame[ordered].fillna(0.0).to_numpy()
+
+
+def _moments(mean: Any, variance: Any, factors: tuple[str, ...]) -> tuple[Floats, Floats]:
+    """A single number stands for each factor, and makes them uncorrelated."""
+    n = len(factors)
+    try:
+        means, given = (
+            np.broadcast_to(np.ravel(np.asarray(mean, float)), n),
+            np.asarray(variance, float),
+        )
+        covariance = given if given.ndim == 2 else np.diag(np.broadcast_to(given, n))
+        if covariance.shape == (n, n) and np.allclose(covariance, covariance.T, equal_nan=True):
+            return means, covariance
+    except (TypeError, ValueError):
+        pass
+    raise ModelError(
+        "mean and variance must be numbers"
+        + (f", or {n} means and a symmetric {n} × {n} matrix." if n > 1 else ".")
+    )
+
+
 def read_published(
     table: Any,
     itemtype: str | Sequence[str],
-    moments: tuple[float, float],
+    moments: tuple[Any, Any],
     scaling: float,
     first_code: int,
 ) -> tuple[ParameterTable, tuple[str, ...], Responses]:
@@ -114,15 +155,15 @@ def read_published(
     """
     import pandas as pd
 
-    try:
-        mean, variance, scaling = (np.asarray(x, float).item() for x in (*moments, scaling))
-    except (TypeError, ValueError):
-        scaling = np.nan
-    if not (0 < scaling < np.inf and isinstance(first_code, int | np.integer)):
-        raise ModelError(
-            "mean and variance must be numbers, scaling positive, and first_code whole."
-        )
-    frame = _frame_of(table)
+    if not (
+        isinstance(scaling, Real)
+        and 0 < scaling < np.inf
+        and isinstance(first_code, int | np.integer)
+    ):
+        raise ModelError("scaling must be a positive number, and first_code a whole one.")
+    frame, slopes = _split_slopes(_frame_of(table))
+    factors = numbered("F", 1, 1 if slopes is None else slopes.shape[1])
+    means, covariance = _moments(*moments, factors)
     types = np.array(each_itemtype(itemtype, frame.index.tolist(), [None] * len(frame)), object)
     has_value = frame.notna().to_numpy()
     kept: Bools = np.count_nonzero(has_value, axis=1) > 0
@@ -142,11 +183,20 @@ def read_published(
             raise ModelError(f"Item {some.index[0]!r} has {size} categories, and a {name} two.")
         given = {str(label): column.to_numpy() for label, column in some.items()}
         values = _values(given, name, family, some.index.tolist())
+        if slopes is not None:
+            family, values = (
+                Compensatory(size, family, len(factors)),
+                np.hstack([slopes[rows], values[:, 1:]]),
+            )
         found.append((np.cumsum(kept)[rows] - 1, family.stretched(values, scaling)))
 
     items, itemtypes = tuple(frame.index[kept].tolist()), tuple(types[kept])
     model = default_table(
-        ("all",), items, itemtypes, np.array(np.arange(sizes.max()) < sizes[kept, None], float)
+        ("all",),
+        items,
+        itemtypes,
+        np.array(np.arange(sizes.max()) < sizes[kept, None], float),
+        factors,
     )
     for slots, values in found:
         model.value[model.item_rows[slots, : values.shape[1]]] = values
@@ -156,10 +206,16 @@ def read_published(
             f"A rating scale's items share their thresholds, but {model.describe(apart)} differ "
             "from the first item's. Use 'gpcmIRT' or 'graded'."
         )
-    model.value[model.latent_rows[0]], model.free[:], model.tie[:] = (mean, variance), False, 0
+    model.value[model.mean_rows[0]], model.value[model.cov_rows[0]] = means, covariance
+    model.free[:], model.tie[:] = False, 0
     codes = np.where(kept, first_code + np.arange(sizes.max())[:, None] % sizes, np.nan)
     return (
         model.checked(),
         itemtypes,
         Responses.unchecked(pd.DataFrame(codes, columns=frame.index), ()),
     )
+
+
+def assumptions(table: ParameterTable, variance: Any) -> tuple[str, ...]:
+    note = "The factors are taken as uncorrelated. If they are not, pass their matrix as variance=."
+    return (note,) * (table.n_factors > 1 and np.ndim(variance) < 2)

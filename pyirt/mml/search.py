@@ -1,16 +1,18 @@
-"""The runs of the estimator that make up one fit."""
+"""The runs of the estimator that make up one fit of one factor."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from pyirt.items.family import ItemBank
-from pyirt.mml.estimate import DEFAULT_MAX_ITER, Estimate, estimate
+from pyirt.mml.covariance import Covariance, covariance
+from pyirt.mml.estimate import DEFAULT_MAX_ITER, Estimate, encode_groups, estimate
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import MIRT_LIMITS, Grid
 from pyirt.mml.histogram import Histogram
+from pyirt.mml.information import Louis
 from pyirt.mml.likelihood import MarginalLikelihood
-from pyirt.mml.patterns import Block
+from pyirt.mml.notes import cut_off_notes, grid_notes
 from pyirt.mml.problem import Problem
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Ints
@@ -30,9 +32,14 @@ def _can_straighten(table: ParameterTable, products: Ints, slopes: Ints) -> bool
     return bool(table.free[slopes].any() and not (has_bounds or is_tied_alone or has_priors))
 
 
-class _Search:
-    def __init__(self, problem: Problem, blocks: list[list[Block]], progress: Progress) -> None:
-        self._problem, self._blocks, self._progress = problem, blocks, progress
+class OneFactor:
+    """See `Engine`."""
+
+    def __init__(self, problem: Problem, progress: Progress) -> None:
+        self._nodes = problem.grid if problem.estimates_histogram else None
+        if self._nodes and not problem.has_limits:  # the normal fit says where to put them
+            problem = replace(problem, grid=None)
+        self._problem, self._blocks, self._progress = problem, encode_groups(problem), progress
         self._iterations = 0
 
     def climb(self, table: ParameterTable) -> Estimate:
@@ -41,11 +48,11 @@ class _Search:
             problem = replace(problem, table=table, grid=table.histogram.grid)
         elif table is not problem.table:
             problem = replace(problem, table=table)
-        found = estimate(problem, self._blocks, self._progress)
+        found, self._likelihood = estimate(problem, self._blocks, self._progress)
         self._iterations += found.iterations
         return found._replace(iterations=self._iterations)
 
-    def start(self) -> ParameterTable:
+    def _start(self) -> ParameterTable:
         """Where the model's own parameters make a hard climb, the optimum of an easier one."""
         table = self._problem.table
         if not self._problem.estimates:
@@ -87,7 +94,7 @@ class _Search:
             value[rows] = family.shifted(value[rows], shift)
         return table.with_values(value)
 
-    def facing_most_items(self, found: Estimate) -> Estimate:
+    def _facing_most_items(self, found: Estimate) -> Estimate:
         """A scale and its mirror image fit equally well. Pick the one with more positive slopes."""
         problem, table = self._problem, found.table
         rows = table.item_rows[:, 0]
@@ -104,13 +111,13 @@ class _Search:
         mirrored[np.append(rows, table.beta_rows)] *= -1
         return self.climb(table.with_values(mirrored))
 
-    def with_histogram(self, normal: Estimate, grid: Grid) -> Estimate:
+    def _with_histogram(self, normal: Estimate, grid: Grid) -> Estimate:
         """EM on the weights and the items (Mislevy, 1984), from the normal fit.
 
         The exact maximum is a few spikes on an arbitrary scale. So, as in mirt, plain EM runs
         until its gains are negligible. The items are then fitted to that histogram.
         """
-        problem, latent = self._problem, normal.likelihood.latent
+        problem, latent = self._problem, self._likelihood.latent
         if not problem.has_limits:
             low, high = latent[0, 0] + max(latent[0, 1], 1) * np.array(MIRT_LIMITS)
             grid = replace(grid, low=float(low), high=float(high))
@@ -133,13 +140,19 @@ class _Search:
             self._progress.step(np.abs(step).max(initial=0))
         histogram = Histogram(grid, weights)
         found = self.climb(free.table_at(x).with_histogram(histogram, problem.compat))
-        return found._replace(histogram_is_moving=is_moving)
+        fault = "Not converged. Still moving: the histogram of ability. Raise max_iter."
+        return found._replace(faults=found.faults + (fault,) * is_moving)
 
+    def search(self) -> Estimate:
+        found = self._facing_most_items(self.climb(self._start()))
+        return self._with_histogram(found, self._nodes) if self._nodes else found
 
-def search(problem: Problem, blocks: list[list[Block]], progress: Progress) -> Estimate:
-    nodes = problem.grid if problem.estimates_histogram else None
-    if nodes and not problem.has_limits:  # the normal fit says where to put them
-        problem = replace(problem, grid=None)
-    runs = _Search(problem, blocks, progress)
-    found = runs.facing_most_items(runs.climb(runs.start()))
-    return runs.with_histogram(found, nodes) if nodes else found
+    def covariance(self, found: Estimate) -> Covariance:
+        return covariance(self._problem, Louis(self._problem, self._likelihood, found.x))
+
+    def cut_off_notes(self, found: Estimate) -> list[str]:
+        return cut_off_notes(self._likelihood)
+
+    def notes(self, found: Estimate) -> list[str]:
+        mean_weight = float(self._problem.sample.weights.mean())
+        return grid_notes(self._likelihood, found.x, self._blocks, mean_weight)

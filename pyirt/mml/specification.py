@@ -26,6 +26,7 @@ from pyirt.mml.itemtypes import each_itemtype, require_common_codes, usual_types
 from pyirt.mml.problem import MirtOptions, Problem, check_keywords
 from pyirt.mml.regression import regression_of
 from pyirt.mml.sampling import sampling_of
+from pyirt.mml.structure import Model, TwoTier, structure_of
 from pyirt.mml.syntax import with_syntax
 from pyirt.mml.table import given_items
 from pyirt.mml.unseen import with_known_limits, without_unseen
@@ -46,9 +47,7 @@ def _tally_for_starts(responses: Responses, sample: Sample) -> Floats:
     return np.where(exists & (sample.tally == 0), sample.weights.mean() / 2, sample.tally)
 
 
-def _check_settings(model: object, tol: float | None, max_iter: int | None) -> None:
-    if not isinstance(model, str) and not (isinstance(model, int | np.integer) and model == 1):
-        raise ModelError(f"model={model!r} is not supported. Use 1, or mirt syntax for one factor.")
+def _check_settings(tol: float | None, max_iter: int | None) -> None:
     check_tolerance(tol)
     if max_iter is not None and not (isinstance(max_iter, int | np.integer) and max_iter >= 0):
         raise ModelError(f"max_iter={max_iter!r} must be a whole number from 0 up.")
@@ -71,7 +70,7 @@ def _groups(
 
 def specify(
     data: Any,
-    model: int | str,
+    model: Model,
     itemtype: str | Sequence[str] | None,
     *,
     group: Any = None,
@@ -94,13 +93,23 @@ def specify(
     compat: bool = False,
 ) -> Problem:
     """`anchors` is like `pars`, but comes before the syntax, which may then refine it."""
-    _check_settings(model, tol, max_iter)
-    has_regression = formula is not None or covdata is not None
+    _check_settings(tol, max_iter)
+    responses = as_responses(data)
+    structure = structure_of(model, responses.items)
+    has_regression, is_several = (
+        formula is not None or covdata is not None,
+        len(structure.factors) > 1,
+    )
+    if is_several:
+        from pyirt.mml.multi import specification as factors
+
+        factors.check_options(
+            structure, has_regression, dentype, group is not None, anchors is not None
+        )
     nodes = {"quadpts": quadpts, "theta_lim": theta_lim, "compat": compat}
     grid, histogram, estimates_histogram = distribution_of(
-        dentype, has_regression, group is not None, nodes
+        dentype, has_regression, group is not None, nodes, structure.n_axes
     )
-    responses = as_responses(data)
 
     weights = frequencies = None
     if freq_weights is not None:
@@ -126,7 +135,12 @@ def specify(
         )
     )
     require_common_codes(responses, sample, itemtypes)
-    table = default_table(groups, sample.items, itemtypes, _tally_for_starts(responses, sample))
+    names = structure.factors if is_several else ("F1",)
+    table = default_table(
+        groups, sample.items, itemtypes, _tally_for_starts(responses, sample), names
+    )
+    if is_several:
+        table = factors.with_structure(table, structure, sample)
     if "gpcmIRT" in itemtypes:
         table = with_reversed_steps(table, itemtypes, sample)
     covariates = None
@@ -137,8 +151,8 @@ def specify(
         table = with_invariance(table, invariance, sample.left_out)
     if anchors is not None:
         table = table.edited(anchors, ignored=sample.left_out)
-    if isinstance(model, str):
-        table = with_syntax(table, model, responses.items)
+    if structure.syntax:
+        table = with_syntax(table, structure, responses.items)
     if pars is not None:
         table = table.edited(pars, ignored=sample.left_out)
     if histogram:
@@ -151,7 +165,9 @@ def specify(
         tally = np.vstack([answers.tally(tally.shape[1]) for _, answers in parts])
     table = with_known_limits(table, tally)
     if max_iter != 0:
-        table = without_unseen(with_tied_starts(table) if edits or model != 1 else table, tally)
+        table = without_unseen(
+            with_tied_starts(table) if edits or structure.syntax else table, tally
+        )
     sampling = sampling_of(cluster, strata, responses.persons, frequencies, sample.persons)
     problem = Problem(
         responses=responses,
@@ -165,7 +181,10 @@ def specify(
         groups=parts,
         seen=tally > 0,
         model=model,
-        has_pars=bool(edits) or isinstance(model, str),
+        structure=structure,
+        has_starts=bool(edits) or "START" in (structure.syntax or ""),
+        has_pars=bool(edits)
+        or isinstance(model.general if isinstance(model, TwoTier) else model, str),
         covariates=covariates,
         estimates_histogram=estimates_histogram,
         has_limits=compat or theta_lim is not None,
@@ -184,7 +203,9 @@ def specify(
         require_identified(problem)
     if problem.se_type:
         require_possible(problem)
-    for note in sample.notes:
+    if is_several:
+        problem = factors.checked(problem)
+    for note in problem.notes:
         warn(note, DataWarning)
     return problem
 
@@ -200,4 +221,20 @@ def specify_groups(
     check_keywords(options)
     if group is None:
         raise ModelError("multiple_group needs each person's group, as group=.")
+    return specify(data, model, itemtype, group=group, invariance=invariance, **options)
+
+
+def specify_tiers(
+    data: Any,
+    specific: Any,
+    model2: str | None,
+    itemtype: str | Sequence[str] | None,
+    group: Any,
+    invariance: Sequence[Hashable],
+    options: MirtOptions,
+) -> Problem:
+    check_keywords(options)
+    if group is None and len(invariance):
+        raise ModelError("invariance needs each person's group, as group=.")
+    model = TwoTier(specific, model2)
     return specify(data, model, itemtype, group=group, invariance=invariance, **options)

@@ -1,5 +1,6 @@
 """The parameter table, which is the model: every option and constraint just edits it."""
 
+import itertools
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from pyirt.data.tables import is_frame
 from pyirt.errors import ModelError, listing
-from pyirt.items.family import Family, ItemBank
+from pyirt.items.family import Family, ItemBank, is_slope, numbered
 from pyirt.mml.histogram import Histogram
 from pyirt.mml.regression import Regression
 from pyirt.numerics.arrays import Bools, Floats, Ints
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LATENT, BETA = "GROUP", "BETA"
-LATENT_NAMES = ("MEAN_1", "COV_11")
 SMALLEST_VARIANCE = 1e-4  # as in mirt
 BLANK_ROW: dict[str, Any] = {
     "value": 0.0,
@@ -36,9 +36,15 @@ _PRIORS = {False: ("none", "norm", "lnorm"), True: ("none", "norm", "expbeta")} 
 Label = tuple[Hashable, Hashable, str]  # group, item, name
 
 
+def latent_names(n_factors: int) -> tuple[str, ...]:
+    """The means, then the lower triangle of the covariance matrix by columns."""
+    pairs = itertools.combinations_with_replacement(range(1, n_factors + 1), 2)
+    return *numbered("MEAN_", 1, n_factors), *(f"COV_{row}{column}" for column, row in pairs)
+
+
 @dataclass(frozen=True, eq=False)
 class ParameterTable:
-    """For each group, a row for each parameter of each item, then the latent mean and variance.
+    """For each group, a row for each parameter of each item, then the latent moments.
 
     The coefficients of a regression come last.
     Rows with the same positive `tie` are one parameter. A *slot* is one item in one group.
@@ -49,7 +55,7 @@ class ParameterTable:
     families: tuple[Family, ...]
     bank: ItemBank  # of all slots
     item_rows: Ints  # (slots, parameters), -1 where a family has fewer
-    latent_rows: Ints  # (groups, 2)
+    latent_rows: Ints  # (groups, moments)
     value: Floats
     free: Bools
     lower: Floats
@@ -62,6 +68,48 @@ class ParameterTable:
     unseen: Bools | None = None  # (slots, categories): answers that those rows leave unscorable
     regression: Regression | None = None
     histogram: Histogram | None = None  # in place of the normal distribution
+    factors: tuple[str, ...] = ("F1",)
+    is_exploratory: bool = False  # whether any rotation of the factors would do as well
+
+    @property
+    def n_factors(self) -> int:
+        return len(self.factors)
+
+    @property
+    def slope_rows(self) -> Ints:
+        """(slots, factors)"""
+        return self.item_rows[:, : self.n_factors]
+
+    @property
+    def mean_rows(self) -> Ints:
+        """(groups, factors)"""
+        return self.latent_rows[:, : self.n_factors]
+
+    @cached_property
+    def cov_rows(self) -> Ints:
+        """(groups, factors, factors)"""
+        rows = np.empty((len(self.groups), self.n_factors, self.n_factors), np.int64)
+        first, second = np.triu_indices(self.n_factors)
+        rows[:, first, second] = rows[:, second, first] = self.latent_rows[:, self.n_factors :]
+        return rows
+
+    @property
+    def variance_rows(self) -> Ints:
+        """(groups, factors)"""
+        if self.n_factors == 1:  # small fits ask often
+            return self.latent_rows[:, 1:]
+        return np.diagonal(self.cov_rows, axis1=1, axis2=2)
+
+    @property
+    def is_open(self) -> Bools:
+        """For each row, whether it is or may become other than 0."""
+        return np.asarray(self.free | (self.value != 0))
+
+    def require_one_factor(self, what: str, remedy: str = "Fit each scale on its own.") -> None:
+        if self.n_factors > 1:
+            raise ModelError(
+                f"{what} is for models with one factor, and this has {self.n_factors}. {remedy}"
+            )
 
     @property
     def beta_rows(self) -> Ints:
@@ -120,7 +168,7 @@ class ParameterTable:
             (item, name)
             for item, family in zip(self.items, self.families, strict=True)
             for name in family.names
-        ] + [(LATENT, name) for name in LATENT_NAMES]
+        ] + [(LATENT, name) for name in latent_names(self.n_factors)]
         if self.regression:
             in_group += [(BETA, f"F1_{term}") for term in self.regression.terms]
         return [(group, item, name) for group in self.groups for item, name in in_group]
@@ -194,7 +242,7 @@ class ParameterTable:
         return np.array(rows, np.int64)
 
     def _check(self) -> None:
-        variances = self.latent_rows[:, 1]
+        variances = self.variance_rows
         bad = ~np.isfinite(self.value) | ~(self.lower <= self.upper)
         bad |= ~self.free & ((self.value < self.lower) | (self.value > self.upper))
         bad |= self.is_probability[:-1] & ((self.lower < 0) | (self.upper > 1))
@@ -211,11 +259,22 @@ class ParameterTable:
                 "finite, fixed ones within their bounds, a graded item's intercepts falling, g and "
                 "u from 0 to 1, and a variance and its bound positive."
             )
+        if self.n_factors > 1:
+            self._check_covariances()
         if self.tie.any():
             self._check_ties()
 
+    def _check_covariances(self) -> None:
+        for rows in self.cov_rows:
+            if np.linalg.eigvalsh(self.value[rows])[0] <= 0:
+                given = np.unique(rows[np.tril(self.value[rows], -1) != 0])
+                raise ModelError(
+                    f"No factors can have these covariances: {self.describe(given)}. Make them "
+                    "smaller, so that the matrix is positive definite."
+                )
+
     def _check_ties(self) -> None:
-        is_variance = np.isin(np.arange(self.value.size), self.latent_rows[:, 1])
+        is_variance = np.isin(np.arange(self.value.size), self.variance_rows)
         tie_of = np.unique(np.append(self.tie.clip(0), 0), return_inverse=True)[1][:-1]
         lowest, highest = np.full((2, tie_of.max() + 1), [[-np.inf], [np.inf]])
         np.maximum.at(lowest, tie_of, self.lower)
@@ -234,7 +293,7 @@ class ParameterTable:
 
     def _check_it_keeps(self, before: "ParameterTable") -> None:
         """A table from another fit must not quietly undo `itemtype` or `invariance`."""
-        slopes = self.item_rows[:, 0]
+        slopes = self.slope_rows
         undone = slopes[self.free[slopes] & ~before.free[slopes]].tolist()
         _, firsts, tie_of = np.unique(before.tie, return_index=True, return_inverse=True)
         parted = (self.tie != self.tie[firsts[tie_of]]) | (self.tie <= 0)
@@ -284,5 +343,5 @@ def given_items(pars: "pd.DataFrame", items: Sequence[Hashable], evaluated: bool
         )
     rows = pars.reindex(columns=["item", "name", "value", "free"])
     settled = rows["value"].notna() & (evaluated | rows["free"].isin([False]))
-    given = set(rows["item"][settled & (rows["name"] != "a1")]) - set(rows["item"][~settled])
+    given = set(rows["item"][settled & ~rows["name"].map(is_slope)]) - set(rows["item"][~settled])
     return np.array([item in given for item in items])

@@ -5,6 +5,7 @@ import numpy as np
 from pyirt.numerics.arrays import Floats, Ints
 
 _SINGULAR_BELOW = 1e-10  # with the diagonal scaled to 1
+_DEPENDENT_BELOW = 1e-9  # with the columns scaled to length 1
 _INVOLVED_FROM = 0.1
 
 
@@ -38,3 +39,15 @@ def uphill_step(gradient: Floats, information: Floats) -> Floats:
     curvatures, axes = np.linalg.eigh(information)
     sizes = np.abs(curvatures)
     return np.asarray(axes @ (gradient @ axes / sizes.clip(_SINGULAR_BELOW * sizes.max() + 1e-300)))
+
+
+def flat_places(jacobian: Floats) -> Ints:
+    """The columns that take part in a linear dependence."""
+    lengths = np.linalg.norm(jacobian, axis=0)
+    scaled = jacobian / np.where(lengths > _SINGULAR_BELOW * lengths.max(), lengths, np.inf)
+    sizes = np.abs(triangular_factor(scaled).diagonal())
+    if sizes.min() > _DEPENDENT_BELOW:
+        return np.empty(0, np.int64)
+    _, sizes, axes = np.linalg.svd(scaled, full_matrices=False)
+    shares = np.linalg.norm(axes[sizes <= _DEPENDENT_BELOW], axis=0)
+    return np.flatnonzero(shares > _DEPENDENT_BELOW**0.5)

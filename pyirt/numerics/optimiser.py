@@ -217,14 +217,14 @@ class Ascent:
         """Go on until the step is below `tol`; False if `max_iter` or a dead end comes first."""
         if objective is not self._objective:
             self._objective = objective
-            self.value, self._gradient = objective.evaluate(self.x)
+            self.value, self.gradient = objective.evaluate(self.x)
         while True:
             if self._travelled > self._stale_after:
                 self._curvature, self._travelled = objective.curvature(), 0.0
                 self._space = _work_space(self._curvature)
                 if self._curvature.reach.size:
                     self._stale_after = _STALE_IN_VALLEYS
-            length = self._find_step(self._gradient, self.step)
+            length = self._find_step(self.gradient, self.step)
             if length < tol:
                 return True
             if self.iterations >= max_iter:
@@ -238,11 +238,11 @@ class Ascent:
                     return False
                 self._n_used, self._travelled = 0, np.inf
 
-    def distance_under(self, gradient: Floats) -> float:
-        """How far the optimum would move if the gradient here were `gradient`."""
+    def shift_under(self, gradient: Floats) -> Floats:
+        """How the optimum would move if the gradient here were `gradient`."""
         step = np.zeros(self.x.size)
         self._find_step(gradient, step)
-        return float(np.abs(step - self.step).max(initial=0.0))
+        return step - self.step
 
     def _find_step(self, gradient: Floats, step: Floats) -> float:
         return _two_loop_step(
@@ -262,28 +262,28 @@ class Ascent:
         if reach.size:
             shorter = step.copy()
             _shorten_blocks(self.x, self._bounds, members, reach, step, shorter)
-            kept, promised = ((each * self._gradient).sum() for each in (shorter, step))
+            kept, promised = ((each * self.gradient).sum() for each in (shorter, step))
             if self._n_used and kept <= _MISLEADING * promised:
                 self._n_used = 0
-                return self._search_line(objective, self._find_step(self._gradient, self.step))
+                return self._search_line(objective, self._find_step(self.gradient, self.step))
             if kept > 0:
                 step, length = shorter, float(np.abs(shorter).max())
         scale = min(1.0, _LONGEST_STEP / length)
         noise = _ROUNDING * abs(self.value)
         for _ in range(_MOST_RETREATS):
             trial = np.empty(self.x.size)
-            promised = _advance(self.x, self._gradient, self._bounds, step, scale, trial)
+            promised = _advance(self.x, self.gradient, self._bounds, step, scale, trial)
             if promised > 0:
                 value, gradient = objective.evaluate(trial)
                 if value >= self.value + _SUFFICIENT_GAIN * promised - noise:
                     pair = self._history[self._n_stored % _MEMORY]
-                    if _record(self.x, self._gradient, trial, gradient, self._bounds, pair):
+                    if _record(self.x, self.gradient, trial, gradient, self._bounds, pair):
                         self._n_stored += 1
                         is_outdated = reach.size and scale * length > _STALE_IN_VALLEYS
                         self._n_used = 1 if is_outdated else min(self._n_used + 1, _MEMORY)
                     if reach.size and scale < _MISLEADING:
                         self._n_used = 0
-                    self.x, self.value, self._gradient = trial, value, gradient
+                    self.x, self.value, self.gradient = trial, value, gradient
                     self._travelled += scale * length
                     return True
             scale *= 0.3

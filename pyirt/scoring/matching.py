@@ -1,7 +1,6 @@
 """Express new responses in the items and categories of a calibration."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,16 +64,6 @@ def _columns_in(calibration: Codebook, new: Responses) -> Ints:
     return np.array([column_of[name] for name in new.items])
 
 
-def _renumbered(answers: Answers, numbers: Ints, n_items: int) -> Answers:
-    if numbers.size == n_items and (np.diff(numbers) > 0).all():
-        return answers
-    items = numbers[answers.items]
-    person_of = np.repeat(np.arange(answers.n_persons), answers.counts)
-    order = np.argsort(person_of * n_items + items, kind="stable")
-    items = items[order].astype(np.uint32)
-    return replace(answers, items=items, codes=answers.codes[order], n_items=n_items)
-
-
 def match(data: Any, calibration: Codebook, group: Any, groups: tuple[Hashable, ...]) -> Examinees:
     kept_items = calibration.kept
     new = data if isinstance(data, Responses) else Responses.unchecked(data, calibration.missing)
@@ -86,7 +75,7 @@ def match(data: Any, calibration: Codebook, group: Any, groups: tuple[Hashable, 
         if kept_items[column]
     }
     answers = new.named(tuple(names)).with_codes(known).answers
-    answers = _renumbered(answers, columns, kept_items.size).of_items(kept_items)
+    answers = answers.renumbered(columns, kept_items.size).of_items(kept_items)
 
     absent = [calibration.items[i] for i in np.setdiff1d(np.flatnonzero(kept_items), columns)]
     notes = [f"Counted as not given, because the data lack them: {listing(absent)}."]

@@ -6,8 +6,9 @@ import numpy as np
 
 from pyirt.data.responses import Codebook
 from pyirt.errors import DataError, DataWarning, ModelError, check_option, listing, warn
-from pyirt.mml.grid import Grid, chosen_grid
+from pyirt.mml.grid import SCORING_NODES, Grid, chosen_grid, per_axis
 from pyirt.mml.protocol import Calculator
+from pyirt.mml.rotations import chosen_rotation
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats
 from pyirt.numerics.seeds import generator
@@ -16,7 +17,6 @@ from pyirt.scoring.matching import Batch, Examinees, match
 if TYPE_CHECKING:
     import pandas as pd
 
-MIRT_SCORING_NODES = 121
 METHODS = ("EAP", "MAP", "ML", "WLE", "EAPsum", "plausible")
 MOST_DRAWN = 500_000_000  # plausible values or simulated answers in one call
 _CUT_OFF_WITHIN = 2.0  # standard errors of the grid's edge
@@ -32,13 +32,21 @@ def checked_count(name: str, count: Any, each: int) -> int:
 
 
 def _cut_off(scores: Floats, grid: Grid) -> list[str]:
-    room = np.minimum(scores[:, 0] - grid.low, grid.high - scores[:, 0])
-    if n := np.count_nonzero(room < _CUT_OFF_WITHIN * scores[:, 1] + grid.spacing):
+    means, errors = np.hsplit(scores, 2)
+    room = np.minimum(means - grid.low, grid.high - means)
+    if n := np.count_nonzero((room < _CUT_OFF_WITHIN * errors + grid.spacing).any(axis=1)):
         return [
             f"The fixed grid from {grid.low:g} to {grid.high:g} cuts off the scores of {n:,} "
             "persons. Widen theta_lim, or leave out compat, quadpts and theta_lim."
         ]
     return []
+
+
+def _columns(factors: tuple[str, ...], n_draws: int) -> list[str]:
+    if not n_draws:
+        return [*factors, *(f"SE_{factor}" for factor in factors)]
+    ends = [f"_{factor}" for factor in factors] if len(factors) > 1 else [""]
+    return [f"PV{number + 1}{end}" for number in range(n_draws) for end in ends]
 
 
 class Scoring:
@@ -54,7 +62,9 @@ class Scoring:
     def scoring_grid(
         self, quadpts: int | None = None, theta_lim: tuple[float, float] | None = None
     ) -> Grid | None:
-        return chosen_grid(quadpts, theta_lim, self.compat, MIRT_SCORING_NODES)
+        return chosen_grid(
+            quadpts, theta_lim, self.compat, per_axis(SCORING_NODES, self.table.n_factors)
+        )
 
     def _persons(self, data: Any, group: Any) -> Examinees:
         if data is None:
@@ -79,6 +89,7 @@ class Scoring:
         *,
         group: Any = None,
         covdata: "pd.DataFrame | None" = None,
+        rotate: str | None = None,
         plausible_draws: int = 0,
         seed: Any = None,
         quadpts: int | None = None,
@@ -88,6 +99,7 @@ class Scoring:
 
         `method` is ``"EAP"``, ``"MAP"``, ``"ML"``, ``"WLE"`` or ``"EAPsum"``. With
         `plausible_draws`, the result is that many draws `PV1`, `PV2`, ... from each posterior.
+        Several factors take the first two methods. Exploratory ones are rotated as in `summary`.
 
         Columns of `data` are matched by name and recoded as in the calibration. Absent items
         count as not given, which `attrs["notes"]` of the result records. A person without
@@ -97,26 +109,29 @@ class Scoring:
         import pandas as pd
 
         check_option("method", method, METHODS)
-        grid = self.scoring_grid(quadpts, theta_lim)
+        if method in ("ML", "WLE", "EAPsum"):
+            self.table.require_one_factor(f"method={method!r}", "Use 'EAP' or 'MAP'.")
+        grid, rotate = self.scoring_grid(quadpts, theta_lim), chosen_rotation(self.table, rotate)
+        calculator = self.calculator if rotate == "none" else self.calculator.rotated(rotate)
         persons = self._with_covariates(self._persons(data, group), covdata, method)
         n_persons, notes = persons.answers.n_persons, persons.notes
-        n_draws = checked_count("plausible_draws", plausible_draws, n_persons) or int(
-            method == "plausible"
-        )
+        n_draws = checked_count(
+            "plausible_draws", plausible_draws, n_persons * self.table.n_factors
+        ) or int(method == "plausible")
         if n_draws and method not in ("EAP", "plausible"):
             raise ModelError(f"Plausible values come from the posterior. Leave out {method!r}.")
         for note in notes:
             warn(note, DataWarning)
 
-        columns = [f"PV{number + 1}" for number in range(n_draws)] or ["F1", "SE_F1"]
+        columns = _columns(self.table.factors, n_draws)
         scores = np.full((n_persons, len(columns)), np.nan)
         random = generator(seed) if n_draws else None
         for rows, batch in persons.by_group(len(self.table.groups)):
             self._require_estimates(batch)
             if random:
-                found = self.calculator.draws(batch, n_draws, grid, random)
+                found = calculator.draws(batch, n_draws, grid, random)
             else:
-                found = self.calculator.scores(batch, method, grid)
+                found = calculator.scores(batch, method, grid)
             scores[rows] = found.reshape(rows.size, len(columns))
         if grid and method in ("EAP", "EAPsum") and not n_draws and not self.table.histogram:
             notes = notes + (cut_off := _cut_off(scores, grid))
@@ -125,6 +140,8 @@ class Scoring:
         frame = pd.DataFrame(scores, pd.Index(persons.labels), columns)
         method = "plausible" if n_draws else method
         frame.attrs["notes"] = (*notes, *self.calculator.score_notes(method))
+        if self.table.is_exploratory:
+            frame.attrs["rotate"] = rotate
         return frame
 
     def _require_every_estimate(self) -> None:
@@ -152,6 +169,7 @@ class Scoring:
         """For each sum of your codes over all items: its EAP score, and its expected share."""
         import pandas as pd
 
+        self.table.require_one_factor("sum_score_table")
         self._require_every_estimate()
         grid, codebook = self.scoring_grid(quadpts, theta_lim), self.codebook
         for item, codes, kept in zip(

@@ -36,6 +36,13 @@ mirt_columns <- function(model, ...) {
   as.list(as.data.frame(do.call(rbind, unname(tables))))
 }
 
+# The table frees whatever covariances the model has, so this names only the items.
+factor_model <- function(factors) {
+  if (is.null(factors$loads)) return(factors$n)
+  items <- apply(factors$loads == 1, 2, function(loads) paste(which(loads), collapse = ","))
+  mirt.model(paste0("F", seq_along(items), " = ", items, collapse = "\n"))
+}
+
 # The covariance on the scale of `coef`, and the row of `table` that each of its rows stands for.
 mirt_covariance <- function(model, values, rows) {
   covariance <- extract.mirt(model, "vcov")
@@ -65,9 +72,9 @@ design_covariance <- function(model, sampling) {
   bread %*% Reduce(`+`, meat) %*% bread
 }
 
-mirt_fit <- function(codes, covariates, weights, groups, itemtype, table, use_table, histogram,
-                     estimates_histogram, keywords, anchors, se_type, sampling, quadpts, theta_lim,
-                     tol, max_iter) {
+mirt_fit <- function(codes, covariates, weights, groups, factors, itemtype, table, use_table,
+                     histogram, estimates_histogram, keywords, anchors, se_type, sampling, quadpts,
+                     theta_lim, tol, max_iter) {
   suppressPackageStartupMessages(library(mirt))
   data <- item_matrix(codes)
   technical <- list()
@@ -81,15 +88,21 @@ mirt_fit <- function(codes, covariates, weights, groups, itemtype, table, use_ta
   covdata <- covariate_frame(covariates)
   formula <- if (!is.null(covdata)) stats::reformulate(names(covdata), env = baseenv())
   dentype <- if (estimates_histogram) "empiricalhist" else "Gaussian"
+  if (!is.null(groups)) groups <- factor(group_names(groups))
+  structure <- factor_model(factors)
   fit_with <- function(..., invariance = "") {
-    if (is.null(groups)) {
-      return(mirt(data, 1, itemtype = itemtype, survey.weights = weights, quadpts = quadpts,
-                  covdata = covdata, formula = formula, dentype = dentype, SE.type = se_type,
-                  technical = technical, verbose = FALSE, ...))
+    run <- function(estimator, ...) {
+      estimator(data, ..., itemtype = itemtype, survey.weights = weights, quadpts = quadpts,
+                SE.type = se_type, technical = technical, verbose = FALSE)
     }
-    multipleGroup(data, 1, factor(group_names(groups)), itemtype = itemtype,
-                  invariance = invariance, survey.weights = weights, quadpts = quadpts,
-                  SE.type = se_type, technical = technical, verbose = FALSE, ...)
+    if (!is.null(factors$specific)) {
+      specific <- ifelse(is.nan(factors$specific), NA, factors$specific)
+      run(bfactor, specific, structure, group = groups, invariance = invariance, ...)
+    } else if (is.null(groups)) {
+      run(mirt, structure, covdata = covdata, formula = formula, dentype = dentype, ...)
+    } else {
+      run(multipleGroup, structure, groups, invariance = invariance, ...)
+    }
   }
   fit_table <- function(table, ...) {
     pars <- fit_with(pars = "values")
@@ -126,7 +139,7 @@ mirt_fit <- function(codes, covariates, weights, groups, itemtype, table, use_ta
   read <- function(what) extract.mirt(model, what)
   c(mirt_covariance(model, values, rows), list(
     model = pack(model), values = values$value[rows], coef = mirt_columns(model),
-    irt_coef = if (!"grsm" %in% itemtype) mirt_columns(model, IRTpars = TRUE),
+    irt_coef = if (factors$n == 1 && !"grsm" %in% itemtype) mirt_columns(model, IRTpars = TRUE),
     loglik = read("logLik"), npar = read("nest"), aic = read("AIC"), bic = read("BIC"),
     converged = read("converged"), iterations = read("iterations"),
     histogram = if (estimates_histogram) read("Prior")[[1]]

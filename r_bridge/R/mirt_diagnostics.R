@@ -11,9 +11,9 @@ mirt_holding <- function(model, codes, groups = NULL, afresh = FALSE, constrain 
     technical = list(customK = read("K"))
   )
   if (length(constrain)) options$constrain <- constrain
-  if (is.null(groups)) return(do.call(mirt, c(list(quote(data), 1), options)))
+  if (is.null(groups)) return(do.call(mirt, c(list(quote(data), model_of(model)), options)))
   groups <- factor(group_names(groups))
-  do.call(multipleGroup, c(list(quote(data), 1, quote(groups)), options))
+  do.call(multipleGroup, c(list(quote(data), model_of(model), quote(groups)), options))
 }
 
 mirt_judging <- function(model, group, codes) mirt_holding(mirt_group(model, group), codes)
@@ -21,13 +21,13 @@ mirt_judging <- function(model, group, codes) mirt_holding(mirt_group(model, gro
 mirt_item_curves <- function(model, group, kind, theta, items) {
   model <- mirt_group(model, group)
   curve <- switch(kind, probability = probtrace, information = iteminfo, score = expected.item)
-  do.call(cbind, lapply(items, function(item) curve(extract.item(model, item), matrix(theta))))
+  do.call(cbind, lapply(items, function(item) curve(extract.item(model, item), as.matrix(theta))))
 }
 
 mirt_test_curve <- function(model, group, kind, theta, items) {
   model <- mirt_group(model, group)
-  if (kind == "information") return(testinfo(model, matrix(theta), which.items = items))
-  expected.test(model, matrix(theta), mins = FALSE, which.items = items)
+  if (kind == "information") return(testinfo(model, as.matrix(theta), which.items = items))
+  expected.test(model, as.matrix(theta), mins = FALSE, which.items = items)
 }
 
 mirt_marginal_rxx <- function(model, group, items) {
@@ -38,10 +38,9 @@ mirt_marginal_rxx <- function(model, group, items) {
   marginal_rxx(model)
 }
 
-mirt_loadings <- function(model, group) {
-  model <- mirt_group(model, group)
-  found <- summary(model, verbose = FALSE)
-  list(F1 = as.double(unclass(found$rotF)), h2 = as.double(found$h2))
+mirt_summary <- function(model, group, rotate) {
+  found <- summary(mirt_group(model, group), rotate = rotate, digits = 16, verbose = FALSE)
+  list(loadings = unclass(found$rotF), h2 = as.double(found$h2), correlations = unclass(found$fcor))
 }
 
 mirt_empirical_rxx <- function(scores, t_as_x) {
@@ -59,18 +58,18 @@ mirt_s_x2 <- function(model, group, codes) {
 
 mirt_infit <- function(model, group, codes, theta) {
   model <- mirt_judging(model, group, codes)
-  found <- itemfit(model, "infit", Theta = matrix(theta))
+  found <- itemfit(model, "infit", Theta = as.matrix(theta))
   as.list(found)[c("outfit", "z.outfit", "infit", "z.infit")]
 }
 
 mirt_personfit <- function(model, group, codes, theta) {
   model <- mirt_judging(model, group, codes)
-  as.list(personfit(model, Theta = matrix(theta)))
+  as.list(personfit(model, Theta = as.matrix(theta)))
 }
 
 mirt_q3 <- function(model, group, codes, theta) {
   model <- mirt_judging(model, group, codes)
-  unclass(residuals(model, "Q3", Theta = matrix(theta), verbose = FALSE))
+  unclass(residuals(model, "Q3", Theta = as.matrix(theta), verbose = FALSE))
 }
 
 mirt_ld <- function(model, group, codes) {

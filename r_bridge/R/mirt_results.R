@@ -1,5 +1,19 @@
 # What mirt computes from a fitted model.
 
+n_factors <- function(model) extract.mirt(model, "nfact")
+
+# What `mirt` needs to rebuild a model whose parameters it is given.
+model_of <- function(model) {
+  if (n_factors(model) == 1) return(1)
+  n_items <- extract.mirt(model, "nitems")
+  mirt.model(paste0("F", seq_len(n_factors(model)), " = 1-", n_items, collapse = "\n"))
+}
+
+mirt_coef <- function(model, rotate, irt_pars) {
+  suppressPackageStartupMessages(library(mirt))
+  mirt_columns(unpack(model), rotate = rotate, IRTpars = irt_pars, verbose = FALSE)
+}
+
 mirt_group <- function(model, group) {
   suppressPackageStartupMessages(library(mirt))
   model <- unpack(model)
@@ -9,8 +23,8 @@ mirt_group <- function(model, group) {
     values <- mod2values(model)
     values <- values[values$group == group_names(group), ]
     data <- extract.mirt(model, "data")[extract.mirt(model, "group") == group_names(group), ]
-    options <- list(quote(data), 1, itemtype = extract.mirt(model, "itemtype"), verbose = FALSE,
-                    technical = list(customK = extract.mirt(model, "K")))
+    options <- list(quote(data), model_of(model), itemtype = extract.mirt(model, "itemtype"),
+                    verbose = FALSE, technical = list(customK = extract.mirt(model, "K")))
     pars <- do.call(mirt, c(options, pars = "values"))
     pars[c("value", "est")] <- values[c("value", "est")]
     ties <- split(pars$parnum, values$const)
@@ -60,14 +74,18 @@ mirt_scores <- function(model, group, method, codes, covariates, ...) {
     if (method == "EAPsum") stop("mirt has no EAPsum for a latent regression")
     model <- without_regression(model)  # ML and WLE use no prior, but fscores would fail
   }
-  read <- function(scores) scores[, c("F1", "SE_F1"), drop = FALSE]
+  read <- function(scores) {
+    errors <- grep("^SE_", colnames(scores))
+    scores[, c(errors - length(errors), errors), drop = FALSE]
+  }
   score_rows(model, codes, covariates, read, !is.null(covariates), method = method, ...)
 }
 
 mirt_draws <- function(model, group, codes, covariates, n, seed, ...) {
   set.seed(seed)
-  read <- function(draws) matrix(unlist(draws), ncol = n)
-  score_rows(mirt_group(model, group), codes, covariates, read, TRUE, plausible.draws = n, ...)
+  model <- mirt_group(model, group)
+  read <- function(draws) matrix(unlist(draws), ncol = n * n_factors(model))
+  score_rows(model, codes, covariates, read, TRUE, plausible.draws = n, ...)
 }
 
 mirt_sum_scores <- function(model, group, ...) {
@@ -83,7 +101,7 @@ mirt_sum_scores <- function(model, group, ...) {
 mirt_simulate <- function(model, group, theta, seed) {
   model <- mirt_group(model, group)
   set.seed(seed)
-  unclass(simdata(model = model, Theta = matrix(theta), equal.K = FALSE))
+  unclass(simdata(model = model, Theta = as.matrix(theta), equal.K = FALSE))
 }
 
 # A row for each parameter that has an interval, with groups and items as numbers.

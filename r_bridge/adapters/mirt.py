@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import pyirt
 from pyirt.errors import DataWarning, ModelError
@@ -15,9 +16,9 @@ from pyirt.mml.groups import KEYWORDS
 from pyirt.mml.histogram import Histogram
 from pyirt.mml.model import ItemModel
 from pyirt.mml.problem import MirtOptions, Problem, check_keywords
-from pyirt.mml.published import read_published
+from pyirt.mml.published import assumptions, read_published
 from pyirt.mml.result import MirtFit
-from pyirt.mml.specification import specify, specify_groups
+from pyirt.mml.specification import specify, specify_groups, specify_tiers
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
 from r_bridge.adapters.mirt_calculator import RCalculator, grid_arguments
@@ -55,6 +56,25 @@ def _table_columns(table: ParameterTable) -> dict[str, Any]:
     }
 
 
+def _factors(problem: Problem) -> dict[str, Any]:
+    """`loads` is None for a number of factors. `specific` is None unless `bfactor` can do."""
+    table, structure = problem.table, problem.structure
+    loads, specific, n = structure.loads[problem.sample.kept_items], None, structure.n_specific
+    if n:
+        is_open = table.is_open
+        fits_tiers = is_open[table.cov_rows[:, -n:]].sum(axis=2).max() == 1
+        if (
+            fits_tiers
+            and not (is_open[table.slope_rows] & ~np.tile(loads, (len(table.groups), 1)))[
+                :, -n:
+            ].any()
+        ):
+            specific = np.where(loads[:, -n:].any(axis=1), loads[:, -n:].argmax(axis=1) + 1, np.nan)
+            loads = loads[:, :-n]
+    is_a_number = table.is_exploratory or table.n_factors == 1
+    return {"n": table.n_factors, "loads": None if is_a_number else loads, "specific": specific}
+
+
 def _model(problem: Problem) -> dict[str, Any]:
     """mirt reads the invariance keywords itself, unless it needs the whole table anyway."""
     table, itemtypes = problem.table, list(problem.itemtypes)
@@ -68,6 +88,7 @@ def _model(problem: Problem) -> dict[str, Any]:
     elif problem.has_pars and not table.tie.any():  # mirt would tie even fixed thresholds
         itemtypes = ["gpcmIRT" if name == "rsm" else name for name in itemtypes]
     return {
+        "factors": _factors(problem),
         "itemtype": itemtypes,
         "table": _table_columns(table),
         "use_table": use_table,
@@ -181,6 +202,7 @@ def fit_problem(problem: Problem) -> MirtFit:
         calculator=RCalculator(
             r_package,
             reply["model"],
+            table.factors,
             {False: reply["coef"], True: reply["irt_coef"]},
             None if problem.compat else table.histogram,
             places,
@@ -216,6 +238,20 @@ def multiple_group(
     return fit_problem(specify_groups(data, model, group, itemtype, invariance, options))
 
 
+def bfactor(
+    data: Any,
+    specific: Any,
+    model2: str | None = None,
+    itemtype: str | Sequence[str] | None = None,
+    *,
+    group: Any = None,
+    invariance: Sequence[Hashable] = (),
+    **options: Unpack[MirtOptions],
+) -> MirtFit:
+    """`pyirt.bfactor`, computed by mirt."""
+    return fit_problem(specify_tiers(data, specific, model2, itemtype, group, invariance, options))
+
+
 def fixed_calib(
     data: Any,
     old: ItemModel,
@@ -233,8 +269,8 @@ def from_coef(
     table: Any,
     itemtype: str | Sequence[str],
     *,
-    mean: float = 0.0,
-    variance: float = 1.0,
+    mean: ArrayLike = 0.0,
+    variance: ArrayLike = 1.0,
     scaling: float = 1.0,
     first_code: int = 0,
     compat: bool = False,
@@ -246,9 +282,18 @@ def from_coef(
     types = dict(zip(found.items, itemtypes, strict=True))
     each = [types.get(item, "2PL") for item in responses.items]
     pars = found.to_frame()[["item", "name", "value"]]
+    syntax = "\n".join(f"{factor} = 1-{len(each)}" for factor in found.factors)
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        fit = mirt(responses, 1, each, pars=pars, max_iter=0, compat=compat)
-    return ItemModel((), fit.backend, fit.codebook, itemtypes, found, compat, fit.calculator)
+        fit = mirt(responses, syntax, each, pars=pars, max_iter=0, compat=compat)
+    return ItemModel(
+        assumptions(found, variance),
+        fit.backend,
+        fit.codebook,
+        itemtypes,
+        found,
+        compat,
+        fit.calculator,
+    )
 
 
 def anova(first: MirtFit, second: MirtFit) -> "pd.DataFrame":

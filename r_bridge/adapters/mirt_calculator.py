@@ -1,8 +1,8 @@
 """What mirt computes from a fitted model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -47,11 +47,19 @@ def _require_model_based(fit: MirtFit) -> None:
 class RCalculator(RDiagnostics):
     package: Package
     model: bytes
+    factors: tuple[str, ...]
     coefficients: Mapping[bool, Mapping[str, Floats] | None]
     histogram: Histogram | None  # the prior of scores, if it is not the normal one
     covariance_places: Ints | None  # of each row of mirt's matrix, among the free parameters
+    rotate: str = "none"
+
+    def rotated(self, method: str) -> Self:
+        return replace(self, rotate=method)
 
     def coef(self, irt_pars: bool) -> Mapping[str, Floats]:
+        if len(self.factors) > 1:
+            arguments = {"rotate": self.rotate, "irt_pars": bool(irt_pars)}
+            return dict(self.package.call("mirt_coef", model=self.model, **arguments))
         if (columns := self.coefficients[bool(irt_pars)]) is None:
             raise RError("mirt has no IRT parameters for the grsm. Use irt_pars=False.")
         return columns
@@ -65,7 +73,12 @@ class RCalculator(RDiagnostics):
         weights = histogram and histogram.weights[: histogram.grid.n]
         return np.asarray(
             self.package.call(
-                function, model=self.model, group=group + 1, histogram=weights, **arguments
+                function,
+                model=self.model,
+                group=group + 1,
+                histogram=weights,
+                rotate=self.rotate,
+                **arguments,
             )
         )
 

@@ -8,6 +8,7 @@ import numpy as np
 from pyirt.diagnostics import classical, keys
 from pyirt.diagnostics.cohorts import Cohort
 from pyirt.diagnostics.protocol import Columns
+from pyirt.items.family import named
 from pyirt.numerics.arrays import Floats, Ints
 from r_bridge.errors import RError
 from r_bridge.routing import Package, package
@@ -32,6 +33,8 @@ class RDiagnostics:
 
     package: Package
     model: bytes
+    factors: tuple[str, ...]
+    rotate: str
 
     @property
     def follows_mirt(self) -> bool:
@@ -59,7 +62,11 @@ class RDiagnostics:
         return float(self._ask("mirt_marginal_rxx", group, items=items + 1).item())
 
     def loadings(self, group: int) -> Columns:
-        return dict(self._ask("mirt_loadings", group))
+        found = self._ask("mirt_summary", group, rotate=self.rotate)
+        return named(self.factors, found["loadings"]) | {"h2": found["h2"]}
+
+    def correlations(self, group: int) -> Floats:
+        return np.asarray(self._ask("mirt_summary", group, rotate=self.rotate)["correlations"])
 
     def empirical_rxx(self, scores: Floats, cohort: Cohort, t_as_x: bool) -> float:
         arguments = {"scores": _repeated(cohort, scores), "t_as_x": t_as_x}

@@ -58,7 +58,7 @@ def test_without_r_validate_uses_recordings_for_the_suite_only(no_r, answers, ca
 
 
 def test_a_disagreement_gives_status_1(monkeypatch, capsys):
-    monkeypatch.setattr("pyirt.scoring.methods.MIRT_SCORING_NODES", 11)
+    monkeypatch.setattr("pyirt.scoring.methods.SCORING_NODES", (11,))
     assert main(["validate", "--recorded", "--package", "mirt", "--format", "csv"]) == 1
     assert "disagree" in set(pd.read_csv(io.StringIO(capsys.readouterr().out)).verdict)
 

@@ -52,7 +52,7 @@ def doubled_unless_compat(problem, *arguments):
 FAULTS = {
     "a biased derivative": ("mirt", *altered(Logistic, "curves", biased_slopes)),
     "ignored weights": ("mirt", specification, "person_weights", lambda w, *_: np.ones(len(w))),
-    "a coarse scoring grid": ("mirt", methods, "MIRT_SCORING_NODES", 21),
+    "a coarse scoring grid": ("mirt", methods, "SCORING_NODES", (21,)),
     "information 1% off": ("mirt", *altered(information, "_item_hessians", lambda h: 1.01 * h)),
     "modal scores 0.01% off": ("mirt", *altered(calculator, "modal_scores", lambda s: 1.0001 * s)),
     "a prior that pulls too hard": (
