@@ -12,8 +12,8 @@ from pyirt.norming.parametric.result import ParametricNorms
 from pyirt.norming.taylor.result import TaylorNorms
 from r_bridge.routing import Package
 from validation.checks import mixed, rasch
+from validation.checks.mirt.factors import mirt_check
 from validation.checks.mirt.fits import observe
-from validation.checks.mirt.layers import MirtCheck
 from validation.checks.norms import parametric, taylor
 from validation.judge import Judge, quietly
 from validation.reference import Reference, UnansweredError
@@ -46,7 +46,7 @@ def _compare_mirt(ours: pyirt.MirtFit, theirs: pyirt.MirtFit, judge: Judge) -> N
         raise UnansweredError("two histograms have different scales; use validation.check")
     if problem.free.priors and not np.isclose(problem.prior_weight, 1):
         raise UnansweredError("mirt's priors depend on the weights' scale; give them a mean of 1")
-    check = MirtCheck(MirtStudy(_CASE, problem.responses, problem.options()), judge)
+    check = mirt_check(MirtStudy(_CASE, problem.responses, problem.options()), judge)
     check.compare_defaults(observe(ours), observe(theirs), judge.reference.is_live)
 
 

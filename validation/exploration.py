@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _LAYER_ONE_PER_FULL = 2  # layer 1 alone is cheap, so it gets this many more examples
 _OTHER_NORMS_PER_FULL, _SCALINGS_PER_FULL = 0.25, 0.1
+_FACTORS_PER_FULL = {True: 0.125, False: 0.25}  # fitted, and in layer 1 only
 _BATCH = 50
 MOST_EXAMPLES = 1_000_000
 
@@ -91,7 +92,13 @@ def _strategies(
         scalings = (
             [] if itemtypes or one_group else [(strategies.scaling_studies(), _SCALINGS_PER_FULL)]
         )
-        return [(for_mirt(True), 1), (for_mirt(False), _LAYER_ONE_PER_FULL), *scalings]
+        several = tuple(name for name in strategies.FACTOR_TYPES if name in types)
+        factors = [
+            (strategies.factor_studies(fitted, several, one_group), share)
+            for fitted, share in _FACTORS_PER_FULL.items()
+            if several
+        ]
+        return [(for_mirt(True), 1), (for_mirt(False), _LAYER_ONE_PER_FULL), *scalings, *factors]
     if package in ("lme4", "WeMix"):
         return [(strategies.mixed_studies(package == "WeMix"), 1)]
     if package == "psychotools":

@@ -14,7 +14,7 @@ class Known(Enum):
     )
     MIRT_GRID = (
         "mirt 1.41 to 1.46.1",
-        "its 61 fixed nodes on [-6, 6] are too coarse or narrow for these data",
+        "its fixed nodes on [-6, 6] are too coarse or narrow for these data",
     )
     MIRT_VARIANCE_WEIGHTS = (
         "mirt 1.41",
@@ -39,6 +39,14 @@ class Known(Enum):
     MIRT_LOWER_PEAK = (
         "mirt 1.41 to 1.46.1",
         "from its start values, EM ends lower on a 3PL, 4PL or nominal likelihood",
+    )
+    MIRT_EXPLORATORY_SCORES = (
+        "mirt 1.41 to 1.46.1",
+        "it scores an exploratory model with slopes that are too small by a factor of 1.702",
+    )
+    MIRT_ROTATION = (
+        "mirt 1.41 to 1.46.1",
+        "its rotation stops before the criterion's minimum, or at a higher one",
     )
     MIRT_EXPBETA = (
         "mirt 1.41 to 1.46.1",

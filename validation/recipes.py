@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from pyirt.items.cumulative import GradedRatingScale
 from pyirt.mml.specification import specify
+from pyirt.mml.table import ParameterTable
 from pyirt.norming.taylor.problem import term_powers
 from pyirt.numerics.arrays import Floats
 from validation.studies import MirtStudy, NormStudy, RakingStudy, RaschStudy
@@ -85,23 +87,24 @@ def _fixed_items(data: pd.DataFrame, options: dict[str, Any]) -> pd.DataFrame:
     return frame.assign(free=is_latent)[is_latent | is_fixed]
 
 
-def _random_parameters(data: pd.DataFrame, options: dict[str, Any], random: Random) -> pd.DataFrame:
-    """The start values, moved at random in ways that keep ties and the order of thresholds."""
-    with warnings.catch_warnings(action="ignore"):
-        table = specify(data, 1, **options, max_iter=0).table
+def moved_at_random(table: ParameterTable, random: Random) -> pd.DataFrame:
+    """The start values, moved in ways that keep ties and the order of thresholds."""
     frame = table.to_frame()
     kind, draws = frame["name"].str[0], random.standard_normal((3, len(frame)))
     leaders = frame.index.to_series().groupby(frame["item"].to_numpy()).transform("first")
-    is_slope = frame["name"] == "a1"
+    is_slope = frame["name"].str.fullmatch("a[0-9]+")
     moved = frame["value"].mask(is_slope, np.exp(0.6 * draws[0]))
-    if options["itemtype"] != "grsm":
+    if not any(isinstance(family, GradedRatingScale) for family in table.families):
         moved = moved.mask(is_slope & (draws[1] < -1), -moved)
     moved = moved.mask(frame["name"].str.startswith("ak"), moved + 0.5 * draws[0])
     moved = moved.mask(kind.isin(["d", "b", "c", "M", "F"]), moved + draws[2][leaders])
     moved = moved.mask(
         kind.isin(["g", "u"]), moved + 0.02 * np.tanh(draws[0]) * moved * (1 - moved)
     )
-    moved = moved.mask(kind == "C", np.exp(0.7 * draws[0]))
+    is_variance = frame.index.isin(table.variance_rows.ravel())
+    small = np.tanh(draws[0]) * 0.4 / table.n_factors  # keeps the matrix positive definite
+    variances = np.exp(0.7 * draws[0]).clip(0.4 * (table.n_factors > 1))
+    moved = moved.mask(kind == "C", np.where(is_variance, variances, small))
     moved = moved.mask(frame["tie"] > 0, moved.groupby(frame["tie"]).transform("first"))
     return frame.assign(value=moved.where(frame["free"], frame["value"]))
 
@@ -130,6 +133,9 @@ class ItemRecipe:
     guessing: float = 0.0
     seed: int = 0
 
+    def _sums(self, theta: Floats, slopes: Floats, random: Random) -> Floats:
+        return np.outer(theta, slopes)
+
     def _draw(self) -> tuple[pd.DataFrame, Floats | None, Random]:
         random, shape = Random(self.seed), (self.persons, self.items)
         slopes = self.slope * np.exp(self.slope_spread * random.uniform(-1, 1, self.items))
@@ -138,7 +144,11 @@ class ItemRecipe:
         person, item = np.indices(shape)
         group = person[:, 0] % self.groups
         theta = theta * (1 + 0.15 * group) + 0.4 * group * (-1) ** group
-        logits = np.outer(theta, slopes) + self.easiness + random.uniform(-1.5, 1.5, self.items)
+        logits = (
+            self._sums(theta, slopes, random)
+            + self.easiness
+            + random.uniform(-1.5, 1.5, self.items)
+        )
         cuts = 1.1 * (np.arange(self.categories - 1) - (self.categories - 2) / 2)
         chances = self.guessing + (1 - self.guessing) * expit(logits[..., None] - cuts)
         codes = (random.random_sample(shape)[..., None] < chances).sum(axis=2).astype(float)
@@ -184,7 +194,9 @@ class ItemRecipe:
             options["invariance"] = INVARIANCE[invariance]
         options |= _extra_options(extra, data, random)
         if not fitted:
-            options |= {"pars": _random_parameters(data, options, random), "max_iter": 0}
+            with warnings.catch_warnings(action="ignore"):
+                table = specify(data, 1, **options, max_iter=0).table
+            options |= {"pars": moved_at_random(table, random), "max_iter": 0}
         elif itemtype in ("3PL", "4PL"):
             options["pars"] = _priors(data, itemtype, extra)
         elif extra == "fixed items":

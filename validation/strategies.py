@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from pyirt.cml.problem import MODELS
 from pyirt.items import ITEM_TYPES
+from validation.factor_recipes import KINDS, FactorRecipe
 from validation.recipes import INVARIANCE, ItemRecipe, NormRecipe, RakingRecipe
 from validation.studies import (
     MirtStudy,
@@ -18,6 +19,7 @@ from validation.studies import (
 from validation.survey_recipes import FORMULAS, WEIGHTS, CountryRecipe, SchoolRecipe
 
 ITEMTYPES = (*ITEM_TYPES, "mixed")
+FACTOR_TYPES = ("2PL", "graded", "Rasch", "gpcm", "3PL", "4PL", "nominal", "mixed")
 # Hypothesis mixes in numbers of 100 and more from whatever modules are loaded. Drawing only smaller
 # ones keeps a seeded run the same in any process.
 _seeds = st.builds(lambda high, low: 100 * high + low, st.integers(0, 99), st.integers(0, 99))
@@ -89,6 +91,47 @@ def mirt_studies(
     )
     invariance = draw(st.sampled_from(list(INVARIANCE))) if groups > 1 else ""
     return recipe.for_mirt(itemtype, fitted, invariance, extra)
+
+
+@st.composite
+def factor_studies(
+    draw: st.DrawFn,
+    fitted: bool = True,
+    itemtypes: tuple[str, ...] = FACTOR_TYPES,
+    one_group: bool = False,
+) -> MirtStudy:
+    """Small ones, since mirt takes seconds for each cycle on three factors."""
+    itemtype = draw(st.sampled_from(itemtypes))
+    is_rasch = itemtype == "Rasch"  # whose slopes can be neither explored nor tied
+    kind = draw(
+        st.sampled_from(
+            [k for k in KINDS if not (is_rasch and k in ("exploratory", "constrained"))]
+        )
+    )
+    factors = 2 if kind == "two-tier" else draw(st.sampled_from([2, 2, 2, 3]))
+    groups = 1 if one_group or kind == "exploratory" else draw(st.sampled_from([1, 1, 2]))
+    has_tiers, is_binary = kind in ("bifactor", "two-tier"), itemtype in ("2PL", "3PL", "4PL")
+    per_factor = draw(st.integers(4, 5)) + is_binary + has_tiers
+    recipe = FactorRecipe(
+        persons=groups * 100 * draw(st.integers(8, 15) if fitted else st.integers(1, 4)),
+        items=factors * per_factor,
+        slope=draw(st.sampled_from([1.2, 1.6])),
+        slope_spread=draw(st.sampled_from([0.0, 0.25])),
+        easiness=draw(st.sampled_from([0.0, 0.7])),
+        reversed_items=draw(st.sampled_from([0, 0, 1])) * (kind != "constrained"),
+        missing=draw(st.sampled_from([None, None, "random", "not reached", "empty"])),
+        weights=draw(_weights),
+        first_code=draw(st.integers(0, 1)),
+        categories=2 if is_binary else draw(st.integers(2 if is_rasch else 3, 4)),
+        groups=groups,
+        guessing=0.2 if itemtype in ("3PL", "4PL") else 0.0,
+        seed=draw(_seeds),
+        kind=kind,
+        factors=factors,
+        correlation=draw(st.sampled_from([0.4, 0.15, 0.6, -0.3])),
+    )
+    invariance = draw(st.sampled_from(["", "metric", "scalar"])) if groups > 1 else ""
+    return recipe.study(itemtype, fitted, invariance)
 
 
 @st.composite

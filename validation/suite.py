@@ -9,13 +9,14 @@ from pyirt.errors import check_option
 from pyirt.survey.mixed.problem import specify as specify_mixed
 from r_bridge import routing
 from r_bridge.environments import PACKAGES
-from validation.checks.mirt.layers import MirtCheck
+from validation.checks.mirt.factors import mirt_check
 from validation.checks.mirt.scalings import check_scalings
 from validation.checks.mixed import MixedCheck
 from validation.checks.norms import samples
 from validation.checks.norms.parametric import ParametricCheck
 from validation.checks.norms.taylor import TaylorCheck
 from validation.checks.rasch import RaschCheck
+from validation.factor_recipes import FactorRecipe
 from validation.judge import Judge, quietly
 from validation.recipes import ItemRecipe, NormRecipe, RakingRecipe
 from validation.reference import Reference
@@ -45,7 +46,7 @@ def check(study: Study, reference: Reference | None = None) -> Report:
     judge = Judge(study.package, study.name, reference or Reference.from_r(study.package))
     with quietly():
         if isinstance(study, MirtStudy):
-            MirtCheck(study, judge).run()
+            mirt_check(study, judge).run()
         elif isinstance(study, RaschStudy):
             RaschCheck(study, judge).run()
         elif isinstance(study, ScalingStudy):
@@ -84,6 +85,9 @@ def built_in_studies() -> list[Study]:
         "graded, fixed items": ItemRecipe(400, 6, categories=3).for_mirt(
             "graded", extra="fixed items"
         ),
+        "two factors, 2 groups": FactorRecipe(700, 7, 1.6, kind="cross-loading", groups=2).study("2PL", True, "scalar"),
+        "exploratory, weighted": FactorRecipe(600, 7, 1.6, weights="survey", kind="exploratory").study("2PL"),
+        "bifactor, missing, given": FactorRecipe(200, 9, missing="random", categories=3, kind="bifactor").study("graded", False),
         "missing, weighted": awkward.for_rasch("mean"),
         "booklets, counts, 3 groups": booklets.for_rasch(3),
         "blank rows, constant item": blanks.for_rasch("median"),

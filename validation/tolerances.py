@@ -27,6 +27,8 @@ class Tolerance(Enum):
         "M2 solves with a covariance and a Jacobian that are near singular.",
     )
     R_SEARCHES = 1e-5, 1e-5, "R integrates adaptively, or finds a root, to about this precision."
+    R_ROTATES = 2e-4, 2e-4, "GPArotation stops at a gradient of 1e-5, on curvatures near 0.05."
+    R_PROMAX = 3e-3, 3e-3, "stats::promax stops its varimax at a gain of 1e-5; this is the root."
     MIRT_NULL_FIT = 1e-4, 1e-4, "mirt fits the null model behind TLI and CFI with its default TOL."
     WEMIX_SE = 0.0, 1e-6, "Its robust errors hold only about 8 digits of the dense formula."
     RANDOM_DRAWS = 6.0, 0.0, "In standard errors: chance exceeds this twice in a billion."

@@ -14,9 +14,15 @@ KEYWORDS = ("slopes", "intercepts", "free_means", "free_var")
 
 
 def with_invariance(
-    table: ParameterTable, invariance: Sequence[Hashable], left_out: Sequence[Hashable]
+    table: ParameterTable,
+    invariance: Sequence[Hashable],
+    left_out: Sequence[Hashable],
+    n_specific: int,
 ) -> ParameterTable:
-    """As in mirt, "intercepts" ties all but slopes and asymptotes; an item's name ties it all."""
+    """As in mirt, "intercepts" ties all but slopes and asymptotes; an item's name ties it all.
+
+    Also as in mirt, the specific factors of `bfactor` keep their means and variances.
+    """
     known = {*KEYWORDS, *table.items, *left_out}
     if unknown := [word for word in invariance if word not in known]:
         raise ModelError(
@@ -40,8 +46,8 @@ def with_invariance(
     renumbered[tie[across]] = numbers
     tie = np.where(tie > 0, renumbered[tie], 0)
     tie[across] = numbers
-    free[table.mean_rows[1:]] |= "free_means" in invariance
-    free[table.variance_rows[1:]] |= "free_var" in invariance
+    free[table.mean_rows[1:, : n - n_specific]] |= "free_means" in invariance
+    free[table.variance_rows[1:, : n - n_specific]] |= "free_var" in invariance
     return replace(table, free=free, tie=tie)
 
 

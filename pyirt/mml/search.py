@@ -141,7 +141,7 @@ class OneFactor:
         histogram = Histogram(grid, weights)
         found = self.climb(free.table_at(x).with_histogram(histogram, problem.compat))
         fault = "Not converged. Still moving: the histogram of ability. Raise max_iter."
-        return found._replace(faults=found.faults + (fault,) * is_moving)
+        return found._replace(faults=found.faults + (fault,) * bool(is_moving))
 
     def search(self) -> Estimate:
         found = self._facing_most_items(self.climb(self._start()))

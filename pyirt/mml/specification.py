@@ -148,7 +148,7 @@ def specify(
         regression, covariates = regression_of(formula, covdata, responses.persons, sample)
         table = table.with_regression(regression)
     if invariance:
-        table = with_invariance(table, invariance, sample.left_out)
+        table = with_invariance(table, invariance, sample.left_out, structure.n_specific)
     if anchors is not None:
         table = table.edited(anchors, ignored=sample.left_out)
     if structure.syntax:
@@ -182,7 +182,7 @@ def specify(
         seen=tally > 0,
         model=model,
         structure=structure,
-        has_starts=bool(edits) or "START" in (structure.syntax or ""),
+        has_starts=any("value" in frame for frame in edits) or "START" in (structure.syntax or ""),
         has_pars=bool(edits)
         or isinstance(model.general if isinstance(model, TwoTier) else model, str),
         covariates=covariates,

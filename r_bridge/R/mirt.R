@@ -77,7 +77,7 @@ mirt_fit <- function(codes, covariates, weights, groups, factors, itemtype, tabl
                      theta_lim, tol, max_iter) {
   suppressPackageStartupMessages(library(mirt))
   data <- item_matrix(codes)
-  technical <- list()
+  technical <- list(MAXQUAD = Inf)  # pyirt has checked that the grid fits
   technical$theta_lim <- theta_lim
   if (!identical(max_iter, 0)) technical$NCYCLES <- max_iter
   if (!is.null(histogram)) technical$customPriorFun <- local(

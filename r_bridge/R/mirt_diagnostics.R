@@ -8,12 +8,13 @@ mirt_holding <- function(model, codes, groups = NULL, afresh = FALSE, constrain 
   if (is_same && !afresh) return(model)
   options <- list(
     itemtype = read("itemtype"), pars = mod2values(model), TOL = NaN, verbose = FALSE,
-    technical = list(customK = read("K"))
+    technical = list(customK = read("K"), MAXQUAD = Inf)
   )
   if (length(constrain)) options$constrain <- constrain
-  if (is.null(groups)) return(do.call(mirt, c(list(quote(data), model_of(model)), options)))
+  options <- c(list(quote(data), model_of(model)), options)
+  if (is.null(groups)) return(do.call(mirt, options))
   groups <- factor(group_names(groups))
-  do.call(multipleGroup, c(list(quote(data), model_of(model), quote(groups)), options))
+  do.call(multipleGroup, c(options, list(group = quote(groups))))
 }
 
 mirt_judging <- function(model, group, codes) mirt_holding(mirt_group(model, group), codes)

@@ -5,8 +5,7 @@ n_factors <- function(model) extract.mirt(model, "nfact")
 # What `mirt` needs to rebuild a model whose parameters it is given.
 model_of <- function(model) {
   if (n_factors(model) == 1) return(1)
-  n_items <- extract.mirt(model, "nitems")
-  mirt.model(paste0("F", seq_len(n_factors(model)), " = 1-", n_items, collapse = "\n"))
+  factor_model(list(loads = matrix(1, extract.mirt(model, "nitems"), n_factors(model))))
 }
 
 mirt_coef <- function(model, rotate, irt_pars) {
@@ -68,7 +67,16 @@ score_rows <- function(model, codes, covariates, read, apart, ...) {
   do.call(rbind, found)[order(unlist(parts)), , drop = FALSE]
 }
 
-mirt_scores <- function(model, group, method, codes, covariates, ...) {
+# Score rows as those of a model that holds them. With few patterns mirt cannot draw, so others
+# are added.
+as_held <- function(model, codes, read, ...) {
+  sizes <- extract.mirt(model, "K")
+  others <- outer(0:63, seq_along(sizes), function(row, item) (row %/% 2^(item %% 6)) %% sizes[item])
+  model <- mirt_holding(model, rbind(codes, others))
+  read(mirt_fscores(model, ...))[seq_len(nrow(codes)), , drop = FALSE]
+}
+
+mirt_scores <- function(model, group, method, codes, covariates, rotate, ...) {
   model <- mirt_group(model, group)
   if (is.null(covariates) && has_regression(model)) {
     if (method == "EAPsum") stop("mirt has no EAPsum for a latent regression")
@@ -78,14 +86,21 @@ mirt_scores <- function(model, group, method, codes, covariates, ...) {
     errors <- grep("^SE_", colnames(scores))
     scores[, c(errors - length(errors), errors), drop = FALSE]
   }
-  score_rows(model, codes, covariates, read, !is.null(covariates), method = method, ...)
+  if (model@Options$exploratory && rotate == "none") {  # which fscores refuses for new rows
+    return(as_held(model, codes, read, method = method, rotate = rotate, full.scores.SE = TRUE, ...))
+  }
+  score_rows(model, codes, covariates, read, !is.null(covariates), method = method,
+             rotate = rotate, ...)
 }
 
-mirt_draws <- function(model, group, codes, covariates, n, seed, ...) {
+mirt_draws <- function(model, group, codes, covariates, n, seed, rotate, ...) {
   set.seed(seed)
   model <- mirt_group(model, group)
   read <- function(draws) matrix(unlist(draws), ncol = n * n_factors(model))
-  score_rows(model, codes, covariates, read, TRUE, plausible.draws = n, ...)
+  if (n_factors(model) == 1) {
+    return(score_rows(model, codes, covariates, read, TRUE, plausible.draws = n, ...))
+  }
+  as_held(model, codes, read, plausible.draws = n, rotate = rotate, ...)  # it has no other way
 }
 
 mirt_sum_scores <- function(model, group, ...) {

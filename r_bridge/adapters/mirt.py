@@ -162,6 +162,8 @@ def _notes(problem: Problem) -> list[str]:
         notes.append("mirt's latent regression ignores weights.")
     if problem.is_survey and problem.se_type and not problem.sampling:
         notes.append("mirt's standard errors take survey weights for frequencies.")
+    if problem.table.is_exploratory:
+        notes.append("mirt's scores of an exploratory model are wrong, and so is Q3. Use pyirt's.")
     return notes
 
 

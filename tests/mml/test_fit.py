@@ -190,7 +190,7 @@ def _unlinked():
         (responses(), {"pars": prior("item 0", "d", "norm", 0, -1)}, "positive SD"),
         (responses(), {"itemtype": "2pl"}, "Use one of 'Rasch', '2PL'"),
         (responses(), {"itemtype": ["2PL"] * 3}, "needs one value, or 8"),
-        (responses(), {"model": 2}, "model=2"),
+        (responses(), {"model": 0}, "model=0"),
         (responses(), {"tol": 0}, "tol=0"),
         (responses(), {"quadpts": 10**6}, "quadpts"),
         (responses(), {"theta_lim": (6, -6)}, "theta_lim"),

@@ -181,6 +181,6 @@ def test_simulated_persons_keep_their_labels():
     assert fit.simulate(theta=scores, seed=0).index.equals(scores.index)
     with pytest.raises(pyirt.DataError, match="one number for each person"):
         fit.simulate(theta=scores.to_numpy())
-    for arguments in ([[[1, 1]] * 2, 0, 3], [1, [1, 0], 3, "graded"], [1, [[1, -1], [0]], 3]):
+    for arguments in ([[[[1, 1]]] * 2, 0, 3], [1, [1, 0], 3, "graded"], [1, [[1, -1], [0]], 3]):
         with pytest.raises(pyirt.ModelError):
             pyirt.simdata(*arguments)

@@ -37,8 +37,8 @@ def test_numbers_count_the_items_that_were_left_out_too():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("CONSTRIAN = (1-3, a1)", "'CONSTRIAN' is not one of"),
-        ("G = 1-3", "only one factor"),
+        ("CONSTRIAN = (1-3, a1)", "the keyword is not one of 'CONSTRAIN'"),
+        ("F = 1-3", "items of F once"),
         ("CONSTRAIN = (1-9, a1)", "not within the items 1-5"),
         ("CONSTRAIN = (1-3, a2)", "'a2' is neither an item nor a parameter"),
         ("CONSTRAIN = (1-3, a1, d)", "one for each item"),

@@ -13,7 +13,7 @@ from pyirt.cml import likelihood, splits
 from pyirt.diagnostics import mean_squares, moments, native, pairs, sum_scores
 from pyirt.items.cumulative import Graded
 from pyirt.items.logistic import Logistic
-from pyirt.mml import calculator, covariance, fit, inference, information, search, specification
+from pyirt.mml import calculator, covariance, inference, information, search, specification
 from pyirt.mml.priors import Priors
 from pyirt.norming import ages, raking, ranks
 from pyirt.norming.parametric import families
@@ -60,7 +60,7 @@ FAULTS = {
         *altered(Priors, "at", lambda density: density._make(1.01 * part for part in density)),
     ),
     "anchors left free": ("mirt", specification, "with_invariance", lambda table, *_: table),
-    "default errors doubled": ("mirt", fit, "covariance", doubled_unless_compat),
+    "default errors doubled": ("mirt", search, "covariance", doubled_unless_compat),
     "graded intercepts in the wrong order": (
         "mirt",
         *altered(Graded, "columns", lambda c: dict(zip(c, [*c.values()][::-1], strict=True))),
@@ -81,7 +81,7 @@ FAULTS = {
     "M2 0.01% off": ("mirt", *altered(moments, "_test", lambda test: (1.0001 * test[0], test[1]))),
     "infit with a low cap": ("mirt", mean_squares, "_WIDEST_SPREAD", 0.05),
     "Q3 of the wrong sign": ("mirt", *altered(pairs, "q3", np.negative)),
-    "loadings with 1.7": ("mirt", native, "_PROBIT_SCALE", 1.7),
+    "loadings with 1.7": ("mirt", native, "PROBIT_SCALE", 1.7),
     "conditional information 1% off": (
         "psychotools",
         *altered(likelihood.RaschLikelihood, "information", lambda matrix: 1.01 * matrix),

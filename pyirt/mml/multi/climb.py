@@ -194,5 +194,5 @@ def likelihood_of(
     """Around the values of the table."""
     groups = Groups(Coordinates(free), patterns)
     if isinstance(rule, Grid):
-        return groups.on_grid(rule)
+        return groups.on_grid(rule, exact=True)
     return _likelihood_within(groups, groups.coordinates.start, rule, None)[0]

@@ -55,7 +55,7 @@ class SeveralFactors:
         problem, table = self._problem, self._problem.table
         if not problem.estimates or problem.has_starts:
             return self.climb(table)
-        if not table.is_exploratory:
+        if not table.is_exploratory or problem.has_pars:
             found = self.climb(with_covariance_starts(table, problem.sample))
             return self._moved(found, facing_its_items(found.table))
         # mirt pins the rotation by the last items. If those are weak, that is a long, flat valley.

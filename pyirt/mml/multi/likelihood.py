@@ -30,9 +30,9 @@ class Groups:
             found.append((GroupModel(design, of_items, moments.means, moments.root), moments))
         return found
 
-    def on_grid(self, grid: Grid) -> "FactorLikelihood":
+    def on_grid(self, grid: Grid, exact: bool = False) -> "FactorLikelihood":
         pairs = zip(self.designs, self.patterns, strict=True)
-        return FactorLikelihood(self, [rules.on_grid(*pair, grid) for pair in pairs])
+        return FactorLikelihood(self, [rules.on_grid(*pair, grid, exact) for pair in pairs])
 
     def models(self, x: Floats) -> list[GroupModel]:
         return [model for model, _ in self.at(x)]

@@ -1,5 +1,6 @@
 """Factors can be mirrored, and exploratory ones turned, without a change in the likelihood."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -33,18 +34,29 @@ def anchored_on_the_best(table: ParameterTable) -> ParameterTable:
     return _pinned_by(table, np.array(items))
 
 
+def _signed_rows(table: ParameterTable, factor: int) -> Ints:
+    """Those that change sign with the factor."""
+    others = np.delete(table.cov_rows[:, factor], factor, axis=1)
+    return np.concatenate([table.slope_rows[:, factor], table.mean_rows[:, factor], others.ravel()])
+
+
+def mirrored(table: ParameterTable, factors: Iterable[int]) -> ParameterTable:
+    value = table.value.copy()
+    for factor in factors:
+        rows = _signed_rows(table, factor)
+        value[rows] = 0.0 - value[rows]  # which leaves 0 without a sign
+    return table.with_values(value)
+
+
 def facing_its_items(table: ParameterTable) -> ParameterTable:
     """Mirror each factor whose slopes sum to less than 0, if the model allows the mirror image."""
-    value = table.value.copy()
-    is_symmetric = (
-        (table.free | (value == 0)) & (table.prior == "none") & (table.lower == -table.upper)
-    )
-    for factor in np.flatnonzero(value[table.slope_rows].sum(axis=0) < 0):
-        others = np.delete(table.cov_rows[:, factor], factor, axis=1)
-        rows = np.concatenate(
-            [table.slope_rows[:, factor], table.mean_rows[:, factor], others.ravel()]
-        )
-        is_shared = np.isin(table.tie[rows], np.delete(table.tie, rows)) & (table.tie[rows] > 0)
-        if (is_symmetric[rows] & ~is_shared).all():
-            value[rows] = 0.0 - value[rows]
-    return table.with_values(value)
+    is_symmetric = (table.free | (table.value == 0)) & (table.lower == -table.upper)
+    is_symmetric &= table.prior == "none"
+
+    def can_turn(factor: int) -> bool:
+        ties = table.tie[rows := _signed_rows(table, factor)]
+        is_shared = np.isin(ties, np.delete(table.tie, rows)) & (ties > 0)
+        return bool((is_symmetric[rows] & ~is_shared).all())
+
+    backwards = np.flatnonzero(table.value[table.slope_rows].sum(axis=0) < 0).tolist()
+    return mirrored(table, filter(can_turn, backwards))

@@ -85,10 +85,16 @@ class _Search(NamedTuple):
 _SEARCHES = {
     "oblimin": _Search(_quartimin, True),
     "varimax": _Search(_varimax, False),
-    "promax": _Search(_varimax, False),
     "geominQ": _Search(_geomin, True),
     "geominT": _Search(_geomin, False),
 }
+
+
+def criterion(loadings: Floats, method: str) -> float:
+    """What the rotation minimises. Promax has nothing of the kind."""
+    return (
+        float(_SEARCHES[method].criterion(loadings[None])[0][0]) if method in _SEARCHES else np.nan
+    )
 
 
 def _promax(loadings: Floats, axes: Floats) -> Floats:
@@ -109,9 +115,11 @@ def rotation(loadings: Floats, method: str, compat: bool) -> Floats:
         np.random.RandomState(0).standard_normal((1 if compat else _N_STARTS, n, n))
     )[0]
     starts[0] = np.eye(n)
-    axes = _SEARCHES[method].best(loadings, starts)
-    if method == "promax":
-        axes = _promax(loadings, axes)
+    if method == "promax":  # its varimax step weighs all items alike (Kaiser, 1958)
+        lengths = np.linalg.norm(loadings, axis=1, keepdims=True)
+        axes = _promax(loadings, _SEARCHES["varimax"].best(loadings / lengths.clip(_SAME), starts))
+    else:
+        axes = _SEARCHES[method].best(loadings, starts)
     rotated = loadings @ np.linalg.inv(axes).T
     order = np.argsort(-(rotated * (loadings @ axes)).sum(axis=0), kind="stable")
     return np.asarray((axes * np.where(rotated.sum(axis=0) < 0, -1, 1))[:, order])

@@ -34,9 +34,11 @@ def require_room(design: Design, grid: Grid) -> None:
         )
 
 
-def on_grid(design: Design, patterns: Patterns, grid: Grid) -> SharedNodes:
+def on_grid(design: Design, patterns: Patterns, grid: Grid, exact: bool = False) -> SharedNodes:
     require_room(design, grid)
-    return SharedNodes(patterns, product_grid(Tiers.of(design), grid), design.bank.n_categories)
+    return SharedNodes(
+        patterns, product_grid(Tiers.of(design), grid), design.bank.n_categories, exact
+    )
 
 
 def _lattice(model: GroupModel, patterns: Patterns, level: float) -> Lattice:

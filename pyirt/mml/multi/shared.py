@@ -62,7 +62,14 @@ class _Point:
 
 
 class SharedNodes:
-    def __init__(self, patterns: Patterns, nodes: Nodes, n_categories: int) -> None:
+    """On fixed nodes the slopes are those of the log-likelihood plus the persons' log mass, unless
+    they are to be `exact`.
+    """
+
+    def __init__(
+        self, patterns: Patterns, nodes: Nodes, n_categories: int, exact: bool = False
+    ) -> None:
+        self._exact = exact
         self.patterns, self.nodes, tier_of = patterns, nodes, nodes.tiers.of_item
         order = np.argsort(tier_of, kind="stable")
         answers = patterns.answers.renumbered(np.argsort(order), order.size)
@@ -133,11 +140,15 @@ class SharedNodes:
     ) -> tuple[Floats, Floats]:
         """On fixed nodes, the means and the root act through the normal density."""
         tiers, inverse = self.nodes.tiers, np.linalg.inv(model.root).T
+        n_persons = totals[0].sum()
+        if self._exact:
+            prior = point.prior / point.prior.sum(axis=1, keepdims=True)
+            totals, n_persons = totals - n_persons * prior, 0.0
         weighted = point.z * totals[0]
         weighted[tiers.specific] = point.z[tiers.specific] * totals[: tiers.specific.size]
         products = np.einsum("dq,eq->de", weighted, point.z)
         return inverse @ weighted.sum(axis=1), inverse @ (
-            products - totals[0].sum() * np.eye(len(products))
+            products - n_persons * np.eye(len(products))
         )
 
     def scores(self, model: GroupModel) -> Floats:

@@ -34,13 +34,21 @@ _TOTAL_CORRELATIONS = ["total.r", "total.r_if_rm"]
 
 
 class Excerpt:
-    """The first items and some persons, without survey weights, which mirt cannot take here."""
+    """The first items and some persons, without survey weights, which mirt cannot take here.
+
+    Several factors keep all their items.
+    """
 
     def __init__(self, fits: Fits, values: Floats) -> None:
         problem, table = fits.problem, fits.table.with_values(values)
         n_items = _ITEMS_BY_CATEGORIES.get(table.bank.n_categories, _FEWEST_ITEMS)
         is_slow = _SLOW_TYPES.intersection(problem.itemtypes)
         items = list(table.items[: _FEWEST_ITEMS if is_slow else n_items])
+        self.model: int | str = 1
+        if table.n_factors > 1:
+            items = list(table.items)
+            self.model = "\n".join(f"F{n + 1} = 1-{len(items)}" for n in range(table.n_factors))
+        self.is_exploratory = table.is_exploratory
         self.itemtypes = list(problem.itemtypes[: len(items)])
         self.data = problem.responses.to_frame()[items]
         pars = table.to_frame().assign(value=values)
@@ -71,9 +79,9 @@ class Excerpt:
             pars.loc[pars["name"].str.startswith("a") | is_shared, ["free", "tie"]] = False, 0
         options: dict[str, Any] = {"pars": pars, "freq_weights": weights, "max_iter": 0}
         if self.group is None:
-            return backend.mirt(self.data, 1, self.itemtypes, compat=True, **options)
+            return backend.mirt(self.data, self.model, self.itemtypes, compat=True, **options)
         return backend.multiple_group(
-            self.data, 1, self.group, self.itemtypes, compat=True, **options
+            self.data, self.model, self.group, self.itemtypes, compat=True, **options
         )
 
 
@@ -107,30 +115,40 @@ def _has_complete_rows(fit: pyirt.MirtFit) -> bool:
     )
 
 
-def _observe(backend: pyirt.Backend, excerpt: Excerpt) -> Answer:
-    fit = excerpt.fit(backend)
+def _of_one_factor(backend: pyirt.Backend, excerpt: Excerpt, fit: pyirt.MirtFit) -> Answer:
     items, persons = fit.itemfit("infit"), fit.personfit().head(_PERSONS_COMPARED)
     overall, by_item, shares = backend.itemstats(excerpt.data, freq_weights=excerpt.weights)
     by_item = by_item.replace(-np.inf, np.nan)  # the alpha of a constant total
     overall = overall.replace([-np.inf, np.inf], np.nan)
     answer = {
-        "probabilities": fit.probtrace(_ABILITIES),
-        "expected scores": fit.expected_item(_ABILITIES).assign(test=fit.expected_test(_ABILITIES)),
         "information": fit.iteminfo(_ABILITIES).assign(test=fit.testinfo(_ABILITIES)),
-        "loadings": fit.summary(),
-        "empirical reliability": fit.empirical_rxx(),
         "item mean squares": items[["outfit", "infit", "z.infit"]],
         "item z.outfit": items[["z.outfit"]],
         "person fit": persons[["outfit", "infit", "z.infit", "Zh"]],
         "person z.outfit": persons[["z.outfit"]],
-        "Q3": fit.residuals("Q3"),
-        "LD": fit.residuals("LD"),
         "test statistics": overall.assign(**{"SEM.alpha": overall["SEM.alpha"] ** 2}),
         "item statistics": by_item.drop(columns=_TOTAL_CORRELATIONS).join(shares),
         "item-total correlations": by_item[_TOTAL_CORRELATIONS],
     }
-    if not _SLOW_TYPES.intersection(excerpt.itemtypes):
-        answer["marginal reliability"] = fit.marginal_rxx()
+    is_slow = _SLOW_TYPES.intersection(excerpt.itemtypes)
+    return answer if is_slow else answer | {"marginal reliability": fit.marginal_rxx()}
+
+
+def _observe(backend: pyirt.Backend, excerpt: Excerpt) -> Answer:
+    fit = excerpt.fit(backend)
+    theta = np.column_stack([np.roll(_ABILITIES, n) for n in range(fit.table.n_factors)])
+    answer: Answer = {
+        "probabilities": fit.probtrace(theta),
+        "expected scores": fit.expected_item(theta).assign(test=fit.expected_test(theta)),
+        "loadings": fit.summary(),
+        "LD": fit.residuals("LD"),
+    }
+    if not excerpt.is_exploratory:  # whose scores mirt gets wrong
+        answer |= {"empirical reliability": fit.empirical_rxx(), "Q3": fit.residuals("Q3")}
+    if fit.table.n_factors == 1:
+        answer |= _of_one_factor(backend, excerpt, fit)
+    else:
+        answer["factor correlations"] = fit.factor_correlations()
     if _has_complete_rows(fit):
         answer["S_X2"] = fit.itemfit(na_rm=True)
         answer |= {} if "grsm" in excerpt.itemtypes else _observe_m2(fit)
@@ -171,7 +189,7 @@ class DiagnosticsCheck:
     def __init__(self, fits: Fits, values: Floats, judge: Judge) -> None:
         self._excerpt, self._judge = Excerpt(fits, values), judge
         self._fit, self._is_old = self._excerpt.fit(pyirt), judge.reference.label == "mirt 1.41"
-        if self._fit.latent.cov.to_numpy().min() < _ON_ONE_NODE:
+        if np.linalg.eigvalsh(self._fit.table.value[self._fit.table.cov_rows]).min() < _ON_ONE_NODE:
             raise UnansweredError("mirt's grid holds a group on one node, so its M2 is arbitrary")
         self._ours = _observe(pyirt, self._excerpt)
         self._theirs = judge.reference.ask("diagnostics", partial(_observe, excerpt=self._excerpt))
@@ -204,22 +222,29 @@ class DiagnosticsCheck:
             return known
         if _tolerance(quantity) not in (Tolerance.RATIOS, Tolerance.QUADRATIC_FORM):
             return None
-        least = float(np.nanmin(self._fit.probtrace(self._fit.fscores()["F1"].dropna())))
+        least = float(
+            np.nanmin(
+                self._fit.probtrace(self._fit.fscores().dropna()[list(self._fit.table.factors)])
+            )
+        )
         error = min(np.finfo(float).eps / max(least, 1e-300), Tolerance.R_ITERATES.absolute)
         is_lost = np.allclose(ours, self._theirs[quantity], error, error, equal_nan=True)
         return Known.MIRT_SUBTRACTS if is_lost else None
 
     def _why_loadings_differ(self, quantity: str) -> Known | None:
         """The slopes behind them differ by one factor for each number of categories above 2."""
-        ours, theirs = (side[quantity][:, 0] for side in (self._ours, self._theirs))
+        ours, theirs = (side[quantity][:, :-1] for side in (self._ours, self._theirs))
         table = self._fit.table
         sizes = np.tile([family.n_categories for family in table.families], len(table.groups))
         kinds = np.tile(self._excerpt.itemtypes, len(table.groups))
-        is_scaled = np.isin(kinds, ["gpcm", "nominal", "Rasch"]) & (sizes > 2) & (ours != 0)
-        if self._is_old or not Tolerance.ARITHMETIC.holds(ours * ~is_scaled, theirs * ~is_scaled):
+        is_scaled = np.isin(kinds, ["gpcm", "nominal", "Rasch"]) & (sizes > 2) & ours.any(axis=1)
+        is_rest_alike = Tolerance.ARITHMETIC.holds(
+            *(f * ~is_scaled[:, None] for f in (ours, theirs))
+        )
+        if self._is_old or not is_rest_alike:
             return None
-        own, other = (f[is_scaled] / np.sqrt(1 - f[is_scaled] ** 2) for f in (ours, theirs))
-        factors = other / np.abs(own)
+        own, other = (np.linalg.norm(f[is_scaled], axis=1) for f in (ours, theirs))
+        factors = other / np.sqrt(1 - other**2) / (own / np.sqrt(1 - own**2))
         # A nominal item's factor also depends on its ak.
         alike = np.where(kinds == "nominal", -np.arange(sizes.size), sizes)[is_scaled]
         firsts = factors[(alike[:, None] == alike).argmax(axis=1)]

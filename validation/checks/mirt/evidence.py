@@ -45,7 +45,7 @@ def lost_digits(fit: pyirt.MirtFit, gap: float) -> Known | None:
     return Known.MIRT_SUBTRACTS if gap <= np.finfo(float).eps / least else None
 
 
-def _may_weight_by_answers(fits: Fits) -> bool:
+def may_weight_by_answers(fits: Fits) -> bool:
     answers = fits.problem.sample.answers
     return (
         fits.reference.label == "mirt 1.41"
@@ -80,7 +80,7 @@ def _weights_by_answers(fits: Fits, topic: str, ours: Answer, theirs: Answer, no
     weights, counts = fits.problem.sample.weights, fits.problem.sample.answers.counts
     tolerance = Tolerance.MIRT_ESTIMATES if fits.is_noisy else Tolerance.TIGHT_ESTIMATES
     if not (
-        _may_weight_by_answers(fits)
+        may_weight_by_answers(fits)
         and _solves_its_update(fits, theirs["estimates"], weights * counts, nodes, tolerance)
         and _solves_its_update(fits, ours["estimates"], weights, nodes, Tolerance.TIGHT_ESTIMATES)
     ):
@@ -212,7 +212,7 @@ def why_errors_differ_at(
 
 
 def why_errors_differ(fits: Fits, topic: str, ours: Answer, nodes: Nodes) -> Known | None:
-    if not _may_weight_by_answers(fits):
+    if not may_weight_by_answers(fits):
         return None
     options = {"pars": fixing_latent(fits, ours["estimates"]), "se": True, **nodes}
     given = observe(fits.fit(pyirt, compat=True, tol=TIGHT_TOL, **options))

@@ -54,10 +54,15 @@ def new_persons(fit: pyirt.MirtFit, most: int) -> dict[str, Any]:
     return _as_new(fit, fit.problem.sample.persons[places_of(fit, most)])
 
 
+def has_irt_form(fit: pyirt.MirtFit) -> bool:
+    """In both versions of mirt."""
+    return "grsm" not in fit.itemtypes and fit.table.n_factors == 1
+
+
 def observe(fit: pyirt.MirtFit, **nodes: Any) -> Answer:
     problem, unit = fit.problem, _unit(fit)
     rows = np.unique(np.linspace(0, problem.responses.shape[0] - 1, _MOST_SCORED).astype(int))
-    forms = [False] if "grsm" in problem.itemtypes else [False, True]
+    forms = [False, True] if has_irt_form(fit) else [False]
     tables = [fit.coef(irt_pars).sort_index(axis="columns").to_numpy() for irt_pars in forms]
     answer = {
         "log-likelihood": fit.loglik / unit,
@@ -65,9 +70,10 @@ def observe(fit: pyirt.MirtFit, **nodes: Any) -> Answer:
         "AIC and BIC": np.array([fit.aic, fit.bic]) / unit,
         "estimates": fit.table.value,
         "coefficients": np.hstack(tables),
-        "EAP scores": fit.fscores(**_as_new(fit, rows), **nodes).to_numpy(),
         "converged": fit.converged,
     }
+    if not fit.table.is_exploratory:  # whose scores mirt gets wrong
+        answer["EAP scores"] = fit.fscores(**_as_new(fit, rows), **nodes).to_numpy()
     if fit.covariance is not None:
         answer["standard errors"] = fit.parameters["se"].to_numpy()
     return answer
@@ -100,6 +106,8 @@ class Fits:
         self.r_tight = {"tol": _NOISY_TOL if self.is_noisy else TIGHT_TOL, "max_iter": _R_CYCLES}
 
     def fit(self, backend: pyirt.Backend, **options: Any) -> pyirt.MirtFit:
+        if "specific" in self._options:
+            return backend.bfactor(self._data, **(self._options | options))
         call = backend.multiple_group if "group" in self._options else backend.mirt
         return call(self._data, **(self._options | options))
 

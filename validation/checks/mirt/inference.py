@@ -11,7 +11,7 @@ import pyirt
 from pyirt.mml.free import FreeParameters
 from pyirt.numerics.arrays import Bools
 from validation.checks.mirt import evidence
-from validation.checks.mirt.fits import Fits
+from validation.checks.mirt.fits import Fits, has_irt_form
 from validation.judge import Judge
 from validation.known import Known
 from validation.reference import Answer
@@ -45,7 +45,7 @@ def _tests(fit: pyirt.MirtFit) -> Answer:
     """Limits are given as distances from the estimate, which scale with its standard error."""
     answer = _errors(fit)
     for name, irt_pars in {"intervals": False, "intervals of difficulties": True}.items():
-        if not (irt_pars and "grsm" in fit.itemtypes):
+        if has_irt_form(fit) or not irt_pars:
             table = fit.confint(0.9, irt_pars).dropna().sort_index(key=lambda level: level.map(str))
             answer[name] = table.iloc[:, 2:].sub(table["estimate"], axis=0).to_numpy()
             answer["suspect"] = _suspect(fit, table.index) if irt_pars else np.empty(0)
