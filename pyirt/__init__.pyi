@@ -34,7 +34,9 @@ from .mml.from_coef import from_coef as from_coef
 from .mml.from_coef import simdata as simdata
 from .mml.model import ItemModel as ItemModel
 from .mml.model_comparison import anova as anova
+from .mml.result import Calibration as Calibration
 from .mml.result import MirtFit as MirtFit
+from .mml.saving import load as load
 from .norming.ages import get_groups as get_groups
 from .norming.averaged.fit import fit_norms as fit_norms
 from .norming.conventional import conventional_norms as conventional_norms

@@ -42,7 +42,7 @@ class Known(Enum):
     )
     MIRT_EXPLORATORY_SCORES = (
         "mirt 1.41 to 1.46.1",
-        "it scores an exploratory model with slopes that are too small by a factor of 1.702",
+        "it scores an exploratory model with probit slopes, too small by 1.702, in logistic curves",
     )
     MIRT_ROTATION = (
         "mirt 1.41 to 1.46.1",

@@ -85,9 +85,18 @@ def built_in_studies() -> list[Study]:
         "graded, fixed items": ItemRecipe(400, 6, categories=3).for_mirt(
             "graded", extra="fixed items"
         ),
-        "two factors, 2 groups": FactorRecipe(700, 7, 1.6, kind="cross-loading", groups=2).study("2PL", True, "scalar"),
-        "exploratory, weighted": FactorRecipe(600, 7, 1.6, weights="survey", kind="exploratory").study("2PL"),
-        "bifactor, missing, given": FactorRecipe(200, 9, missing="random", categories=3, kind="bifactor").study("graded", False),
+        "two factors, graded": FactorRecipe(400, 5, 1.6, missing="random", categories=3).study(
+            "graded"
+        ),
+        "two factors, 2 groups, given": FactorRecipe(300, 8, kind="cross-loading", groups=2).study(
+            "2PL", False, "scalar"
+        ),
+        "exploratory, weighted": FactorRecipe(
+            600, 7, 1.6, weights="survey", kind="exploratory"
+        ).study("2PL"),
+        "bifactor, missing, given": FactorRecipe(200, 9, missing="random", kind="bifactor").study(
+            "2PL", False
+        ),
         "missing, weighted": awkward.for_rasch("mean"),
         "booklets, counts, 3 groups": booklets.for_rasch(3),
         "blank rows, constant item": blanks.for_rasch("median"),

@@ -20,7 +20,7 @@ from pyirt.items.family import ItemBank
 from pyirt.mml.calculator import NativeCalculator
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.model import ItemModel
-from pyirt.mml.result import MirtFit
+from pyirt.mml.result import Calibration
 from pyirt.numerics.arrays import COMPLEX_STEP, Floats, Ints
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def _moved_model(model: ItemModel, a: float, b: float) -> ItemModel:
 
 def _covariance(model: ItemModel, slots: Ints, width: int) -> Floats | None:
     """Of these items' parameters, flat. Given ones are exact; those at a bound have NaN."""
-    if not isinstance(model, MirtFit):
+    if not isinstance(model, Calibration):
         return np.zeros((slots.size * width,) * 2)
     if model.covariance is None or np.isnan(model.covariance).all():
         return None
@@ -120,7 +120,7 @@ def _common_items(base: ItemModel, new: ItemModel) -> tuple[list[Hashable], Ints
         raise ModelError("The two models have no item in common. Give those the same names.")
     first, second = (np.array([slots[item] for item in items]) for slots in slot_of)
     codes = [dict(zip(m.codebook.items, m.codebook.categories, strict=True)) for m in (base, new)]
-    have_codes = isinstance(base, MirtFit) and isinstance(new, MirtFit)
+    have_codes = isinstance(base, Calibration) and isinstance(new, Calibration)
     for item, one, other in zip(items, first, second, strict=True):
         if base.table.families[one] != new.table.families[other]:
             raise ModelError(
@@ -255,7 +255,7 @@ def link(
     notes = [
         f"The {side} fit has not converged."
         for side, m in {"base": base, "new": new}.items()
-        if isinstance(m, MirtFit) and m.problem.estimates and not m.converged
+        if isinstance(m, Calibration) and m.iterations and not m.converged
     ]
     if known[0] is None or known[1] is None:
         errors, table[_TESTS] = errors * np.nan, np.nan

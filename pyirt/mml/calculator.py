@@ -15,7 +15,7 @@ from pyirt.mml.inference import intervals, wald_test
 from pyirt.mml.model_comparison import penalties
 from pyirt.mml.population import Population, mean_and_sd, population, shifts_of
 from pyirt.mml.protocol import Intervals
-from pyirt.mml.result import MirtFit
+from pyirt.mml.result import Calibration, MirtFit
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.scoring.eap import eap_scores
@@ -114,10 +114,10 @@ class NativeCalculator(NativeDiagnostics):
             ]
         return []
 
-    def intervals(self, fit: MirtFit, irt_pars: bool, level: float) -> Intervals:
+    def intervals(self, fit: Calibration, irt_pars: bool, level: float) -> Intervals:
         return intervals(fit, irt_pars, level)
 
-    def wald(self, fit: MirtFit, weights: Floats, values: Floats) -> tuple[float, float]:
+    def wald(self, fit: Calibration, weights: Floats, values: Floats) -> tuple[float, float]:
         return wald_test(fit, weights, values)
 
     def dif(self, fit: MirtFit, request: "Request") -> "Tested":

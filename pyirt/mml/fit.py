@@ -217,5 +217,6 @@ def fit_problem(problem: Problem) -> MirtFit:
         problem=problem,
         table=table,
         covariance=matrix,
+        design_df=problem.design_df,
         calculator=NativeCalculator(_as_used(problem, table, converged), problem.compat),
     )

@@ -7,12 +7,12 @@ import numpy as np
 from pyirt.errors import ModelError
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.protocol import Intervals
-from pyirt.mml.result import MirtFit
+from pyirt.mml.result import Calibration
 from pyirt.mml.table import Label
 from pyirt.numerics.arrays import COMPLEX_STEP, Floats
 
 
-def _of_items(fit: MirtFit, irt_pars: bool) -> Iterator[tuple[int, Label, float, float]]:
+def _of_items(fit: Calibration, irt_pars: bool) -> Iterator[tuple[int, Label, float, float]]:
     """The slot, label, estimate and variance of each column of `coef`, by the delta method."""
     table, free = fit.table, FreeParameters(fit.table)
     covariance = np.pad(fit.required_covariance(), (0, 1))  # place -1 has no variance
@@ -40,14 +40,13 @@ def _of_items(fit: MirtFit, irt_pars: bool) -> Iterator[tuple[int, Label, float,
                 yield slots[n], label, column[n], variances[n]
 
 
-def _quantile(fit: MirtFit, share: float) -> float:
+def _quantile(fit: Calibration, share: float) -> float:
     from scipy.special import ndtri, stdtrit
 
-    sampling = fit.problem.sampling
-    return float(stdtrit(sampling.degrees_of_freedom, share) if sampling else ndtri(share))
+    return float(stdtrit(fit.design_df, share) if fit.design_df else ndtri(share))
 
 
-def intervals(fit: MirtFit, irt_pars: bool, level: float) -> Intervals:
+def intervals(fit: Calibration, irt_pars: bool, level: float) -> Intervals:
     from scipy.special import expit, logit
 
     table, free, variances = (
@@ -71,20 +70,20 @@ def intervals(fit: MirtFit, irt_pars: bool, level: float) -> Intervals:
     return Intervals(labels, np.column_stack([estimates, errors, limits]))
 
 
-def wald_test(fit: MirtFit, weights: Floats, values: Floats) -> tuple[float, float]:
+def wald_test(fit: Calibration, weights: Floats, values: Floats) -> tuple[float, float]:
     """Under clusters or strata, p is from the adjusted F test (Korn & Graubard, 1990)."""
     from scipy.special import chdtrc, fdtrc
 
-    used, df, sampling = np.flatnonzero(weights.any(axis=0)), len(weights), fit.problem.sampling
-    if sampling and df > sampling.degrees_of_freedom:
+    used, df, design_df = np.flatnonzero(weights.any(axis=0)), len(weights), fit.design_df
+    if design_df and df > design_df:
         raise ModelError(
-            f"The design has {sampling.degrees_of_freedom:.0f} degrees of freedom, too few for "
+            f"The design has {design_df:.0f} degrees of freedom, too few for "
             f"{df} hypotheses. Test fewer at once."
         )
     weights, covariance = weights[:, used], fit.required_covariance()[np.ix_(used, used)]
     gaps = weights @ fit.table.value[FreeParameters(fit.table).rows[used]] - values
     statistic = float(gaps @ np.linalg.solve(weights @ covariance @ weights.T, gaps))
-    if not sampling:
+    if not design_df:
         return statistic, float(chdtrc(df, statistic))
-    left = sampling.degrees_of_freedom - df + 1
-    return statistic, float(fdtrc(df, left, statistic * left / (df * sampling.degrees_of_freedom)))
+    left = design_df - df + 1
+    return statistic, float(fdtrc(df, left, statistic * left / (df * design_df)))

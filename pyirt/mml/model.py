@@ -1,6 +1,7 @@
 """An item response model without the data behind it, from either backend."""
 
 import itertools
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -123,6 +124,12 @@ class ItemModel(Scoring, ModelDiagnostics, Displayed):
             )
         grid, weights = self.table.histogram
         return pd.Series(weights[: grid.n].copy(), pd.Index(grid.points[: grid.n], name="theta"))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file for `pyirt.load`. It holds no responses."""
+        from pyirt.mml.saving import save
+
+        save(self, path)
 
     def _given_abilities(self, theta: Any) -> Floats:
         if self.table.n_factors > 1:

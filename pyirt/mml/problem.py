@@ -82,6 +82,10 @@ class Problem:
         return np.asarray(self.seen.any(axis=1))
 
     @property
+    def design_df(self) -> float | None:
+        return self.sampling.degrees_of_freedom if self.sampling else None
+
+    @property
     def is_complex(self) -> bool:
         """Whether tests that assume a simple random sample are void."""
         return self.is_survey or self.sampling is not None

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from numpy.random import Generator
 
     from pyirt.invariance.dif import Request, Tested
-    from pyirt.mml.result import MirtFit
+    from pyirt.mml.result import Calibration, MirtFit
 
 
 class Intervals(NamedTuple):
@@ -41,9 +41,9 @@ class Calculator(Diagnostics, Protocol):
     def simulate(self, theta: Floats, group: int, random: "Generator") -> Ints:
         """(persons, items) categories."""
 
-    def intervals(self, fit: "MirtFit", irt_pars: bool, level: float) -> Intervals: ...
+    def intervals(self, fit: "Calibration", irt_pars: bool, level: float) -> Intervals: ...
 
-    def wald(self, fit: "MirtFit", weights: Floats, values: Floats) -> tuple[float, float]:
+    def wald(self, fit: "Calibration", weights: Floats, values: Floats) -> tuple[float, float]:
         """The statistic and its p-value, for `weights` @ free parameters = `values`."""
 
     def score_notes(self, method: str) -> list[str]:

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MirtFit(ItemModel, FitDiagnostics):
-    """The result of `mirt`.
+class Calibration(ItemModel):
+    """A model with what its fit found. This much of a fit is saved.
 
     Attributes
     ----------
@@ -36,8 +36,8 @@ class MirtFit(ItemModel, FitDiagnostics):
     bic: float
     converged: bool
     iterations: int
-    problem: Problem
     covariance: Floats | None
+    design_df: float | None  # under clusters or strata
 
     @property
     def parameters(self) -> "pd.DataFrame":
@@ -55,7 +55,7 @@ class MirtFit(ItemModel, FitDiagnostics):
         import pandas as pd
 
         covariance = self.required_covariance()
-        keys = ["group", "item", "name"][self.problem.group_of is None :]
+        keys = ["group", "item", "name"][len(self.table.groups) == 1 :]
         index = pd.MultiIndex.from_frame(
             self.table.to_frame()[keys].iloc[FreeParameters(self.table).rows]
         )
@@ -78,7 +78,7 @@ class MirtFit(ItemModel, FitDiagnostics):
         check_level(level)
         labels, numbers = self.calculator.intervals(self, irt_pars, level)
         keys = pd.DataFrame(labels, columns=["group", "item", "name"])
-        index = pd.MultiIndex.from_frame(keys.iloc[:, int(self.problem.group_of is None) :])
+        index = pd.MultiIndex.from_frame(keys.iloc[:, int(len(self.table.groups) == 1) :])
         limits = [f"CI_{50 + 50 * side * level:g}" for side in (-1, 1)]
         return pd.DataFrame(numbers, index, ["estimate", "se", *limits])
 
@@ -97,21 +97,14 @@ class MirtFit(ItemModel, FitDiagnostics):
         statistic, p = self.calculator.wald(self, weights, targets)
         return pd.Series({"W": statistic, "df": len(weights), "p": p})
 
-    def _persons(self, data: Any, group: Any) -> Examinees:
-        if data is not None:
-            return super()._persons(data, group)
-        responses, group_of = self.problem.responses, self.problem.group_of
-        if group is not None:
-            group_of = match_groups(group, responses.persons, self.table.groups)
-        answers = responses.answers.of_items(self.codebook.kept)
-        return Examinees(responses.persons, answers, group_of, [], self.problem.covariates)
+    def _title(self) -> str:
+        return f"{len(self.table.items):,} items"
 
     def _headline(self) -> list[str]:
         kinds = ", ".join(dict.fromkeys(self.itemtypes))
-        n_persons, n_items = self.problem.sample.persons.size, len(self.table.items)
         state = "Converged" if self.converged else "NOT converged"
         return [
-            f"{kinds} model of {n_persons:,} persons × {n_items:,} items, by {self.backend}",
+            f"{kinds} model of {self._title()}, by {self.backend}",
             f"{state}; {self.npar} parameters",
             f"Log-likelihood {self.loglik:.3f}, AIC {self.aic:.3f}, BIC {self.bic:.3f}",
             *self._ability_lines(),
@@ -124,3 +117,22 @@ class MirtFit(ItemModel, FitDiagnostics):
         errors = self.parameters.pivot(index=list(table.index.names), columns="name", values="se")
         names = [name for name in table.columns if name in errors and errors[name].notna().any()]
         return table.join(errors[names].add_prefix("SE_"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MirtFit(Calibration, FitDiagnostics):
+    """The result of `mirt`: a `Calibration` with the data behind it."""
+
+    problem: Problem
+
+    def _persons(self, data: Any, group: Any) -> Examinees:
+        if data is not None:
+            return super()._persons(data, group)
+        responses, group_of = self.problem.responses, self.problem.group_of
+        if group is not None:
+            group_of = match_groups(group, responses.persons, self.table.groups)
+        answers = responses.answers.of_items(self.codebook.kept)
+        return Examinees(responses.persons, answers, group_of, [], self.problem.covariates)
+
+    def _title(self) -> str:
+        return f"{self.problem.sample.persons.size:,} persons × {super()._title()}"

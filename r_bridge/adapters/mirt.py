@@ -201,6 +201,7 @@ def fit_problem(problem: Problem) -> MirtFit:
         problem=problem,
         table=table,
         covariance=covariance,
+        design_df=problem.design_df,
         calculator=RCalculator(
             r_package,
             reply["model"],

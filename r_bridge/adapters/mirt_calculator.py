@@ -11,7 +11,7 @@ from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid
 from pyirt.mml.histogram import Histogram
 from pyirt.mml.protocol import Intervals
-from pyirt.mml.result import MirtFit
+from pyirt.mml.result import Calibration, MirtFit
 from pyirt.mml.table import BETA, LATENT
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.scoring.matching import Batch
@@ -38,8 +38,8 @@ def _require_unweighted(fit: MirtFit) -> None:
         raise RError("mirt's DIF and effect sizes ignore weights. Use a fit of pyirt.")
 
 
-def _require_model_based(fit: MirtFit) -> None:
-    if fit.problem.sampling:
+def _require_model_based(fit: Calibration) -> None:
+    if fit.design_df:
         raise RError("mirt has no intervals or tests for clusters and strata. Use vcov, or pyirt.")
 
 
@@ -102,7 +102,7 @@ class RCalculator(RDiagnostics):
     def score_notes(self, method: str) -> list[str]:
         return []
 
-    def intervals(self, fit: MirtFit, irt_pars: bool, level: float) -> Intervals:
+    def intervals(self, fit: Calibration, irt_pars: bool, level: float) -> Intervals:
         _require_model_based(fit)
         self.coef(irt_pars)
         rows = self.package.call(
@@ -120,7 +120,7 @@ class RCalculator(RDiagnostics):
             labels, np.column_stack([rows[c] for c in ("estimate", "se", "lower", "upper")])
         )
 
-    def wald(self, fit: MirtFit, weights: Floats, values: Floats) -> tuple[float, float]:
+    def wald(self, fit: Calibration, weights: Floats, values: Floats) -> tuple[float, float]:
         _require_model_based(fit)
         if weights[:, fit.table.is_probability[FreeParameters(fit.table).rows]].any():
             raise RError("mirt tests the logits of g and u, not the probabilities. Use pyirt.")

@@ -89,6 +89,8 @@ def _m2_types(fit: pyirt.MirtFit) -> list[str]:
     """Those that have degrees of freedom, for the model and for mirt's null model."""
     sizes, n_groups = np.array([f.n_categories for f in fit.table.families]), len(fit.table.groups)
     singles = {"M2*": sizes.size} | ({"C2": (sizes - 1).sum()} if sizes.max() > 2 else {})
+    if fit.table.n_factors > 1 and sizes.max() > 2:  # mirt takes seconds for each
+        del singles["M2*"]
     pairs = sizes.size * (sizes.size - 1) // 2
     needed = max(fit.npar / n_groups, (sizes - 1).sum())
     return [kind for kind, n in singles.items() if n + pairs > needed]
@@ -149,7 +151,8 @@ def _observe(backend: pyirt.Backend, excerpt: Excerpt) -> Answer:
         answer |= _of_one_factor(backend, excerpt, fit)
     else:
         answer["factor correlations"] = fit.factor_correlations()
-    if _has_complete_rows(fit):
+    takes_minutes = fit.table.n_factors > 2 and fit.table.bank.n_categories > 2
+    if _has_complete_rows(fit) and not takes_minutes:
         answer["S_X2"] = fit.itemfit(na_rm=True)
         answer |= {} if "grsm" in excerpt.itemtypes else _observe_m2(fit)
     return {name: np.array(values, float) for name, values in answer.items()}
@@ -243,6 +246,10 @@ class DiagnosticsCheck:
         )
         if self._is_old or not is_rest_alike:
             return None
+        if table.n_factors > 1:  # of a nominal item, it then drops all slopes but the first
+            is_scaled &= kinds != "nominal"
+            if not is_scaled.any():
+                return Known.MIRT_LOADINGS
         own, other = (np.linalg.norm(f[is_scaled], axis=1) for f in (ours, theirs))
         factors = other / np.sqrt(1 - other**2) / (own / np.sqrt(1 - own**2))
         # A nominal item's factor also depends on its ak.

@@ -9,7 +9,6 @@ from scipy.optimize import linear_sum_assignment
 
 import pyirt
 from pyirt.data.responses import as_responses
-from pyirt.items.family import PROBIT_SCALE
 from pyirt.mml.multi.group import GroupModel
 from pyirt.mml.multi.orientation import mirrored
 from pyirt.mml.multi.rotation import criterion
@@ -98,7 +97,8 @@ def _rotations(fit: pyirt.MirtFit) -> Answer:
 
 def _scores(fit: pyirt.MirtFit) -> Answer:
     persons = new_persons(fit, _MOST_SCORED)
-    return {m: fit.fscores(m, **persons, rotate="none").to_numpy() for m in ("EAP", "MAP")}
+    scores = {m: fit.fscores(m, **persons, rotate="none").to_numpy() for m in ("EAP", "MAP")}
+    return scores | {"loadings": fit.summary("none").dropna().to_numpy()}
 
 
 def _log_posteriors(fit: pyirt.MirtFit, theta: Floats) -> Floats:
@@ -162,9 +162,9 @@ class FactorCheck:
         theirs = judge.reference.ask("scores", lambda r: _scores(fits.theirs_at_their_estimates(r)))
         ours, known = _scores(fit), None
         if fit.table.is_exploratory and not arithmetic.holds(ours["EAP"], theirs["EAP"]):
-            # With the slopes that mirt takes there, the rest must still agree.
-            value = fit.table.value.copy()
-            value[fit.table.slope_rows] /= PROBIT_SCALE
+            # mirt takes probit slopes from its loadings there. With those, all must still agree.
+            value, loadings = fit.table.value.copy(), theirs["loadings"]
+            value[fit.table.slope_rows] = loadings[:, :-1] / np.sqrt(1 - loadings[:, -1:])
             gap, fit = arithmetic.worst(ours["EAP"], theirs["EAP"]), fits.at(value, compat=True)
             ours = _scores(fit)
             known = (
