@@ -123,3 +123,16 @@ time_mixed <- function(formula, columns, survey) {
     if (survey) mix(formula, data, c("weight", "upper")) else lme4::lmer(formula, data, weights = weight)
   })
 }
+
+# `model` is syntax, a number of factors, or each item's specific factor.
+time_factors <- function(codes, model, method = "EM") {
+  library(mirt)
+  data <- item_matrix(codes)
+  fit <- NULL
+  seconds <- median_seconds(function() {
+    fit <<- if (length(model) > 1) bfactor(data, model, verbose = FALSE)
+            else mirt(data, model, method = method, verbose = FALSE)
+  })
+  values <- mod2values(fit)
+  list(seconds = seconds, estimates = values$value[values$est])
+}

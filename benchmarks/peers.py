@@ -6,6 +6,7 @@ import sys
 import numpy as np
 
 from timing import median_seconds
+from workloads import factor_syntax
 
 
 def pypi_mirt(data, itemtype, task):
@@ -46,8 +47,23 @@ def theta_irt(data, itemtype, task):
     return lambda: jax.block_until_ready(work()), lambda: (model.a, model.b)
 
 
+def several_factors(data, task):
+    """Only PyPI's mirt has them."""
+    import mirt
+
+    coded, options = data.astype(int), {"compute_standard_errors": False}
+    return {
+        "confirmatory": lambda: mirt.fit_mirt(coded, "2PL", spec=factor_syntax(3, 10), **options),
+        "bifactor": lambda: mirt.bfactor(coded, np.arange(30) // 10, **options),
+        "exploratory": lambda: mirt.fit_mirt(coded, "2PL", n_factors=2, **options),
+    }[task]
+
+
 def measure(peer, itemtype, task, path):
     """None if the peer lacks the feature."""
+    if itemtype == "factors":
+        work = several_factors(np.load(path), task) if peer == "mirt" else None
+        return work and {"seconds": median_seconds(work, warm_up=False)}
     found = {"mirt": pypi_mirt, "theta-irt": theta_irt}[peer](np.load(path), itemtype, task)
     if found is None:
         return None

@@ -24,7 +24,7 @@ import r_bridge
 from r_bridge import routing
 
 from timing import median_seconds
-from workloads import item_responses, norm_sample
+from workloads import factor_responses, factor_syntax, item_responses, norm_sample
 
 HERE = Path(__file__).parent
 PEERS = {"mirt": "1.2.0", "theta-irt": "0.1.1"}
@@ -91,6 +91,34 @@ def marginal(itemtype, task, *shape, **design):
         fastest = min(((result["seconds"], name) for name, result in peers.items()), default=None)
         lead = loglik_lead(refit, fit, [r, *peers.values()]) if is_fit else None
         return Timing(ours, r["seconds"].item(), fastest, lead)
+
+    return measure
+
+
+def several_factors(kind):
+    def measure(options):
+        shape = (2, 15) if kind == "exploratory" else (3, 10)
+        matrix = factor_responses(5000, *shape, general=kind == "bifactor", seed=options.seed)[0]
+        model = {"confirmatory": factor_syntax(3, 10), "bifactor": np.arange(30) // 10 + 1}.get(
+            kind, 2
+        )
+        refit = partial(
+            pyirt.bfactor if kind == "bifactor" else pyirt.mirt, pd.DataFrame(matrix), model
+        )
+        fit, ours, r = (
+            refit(),
+            median_seconds(refit),
+            in_r("mirt", "time_factors", codes=matrix, model=model),
+        )
+        peer = (
+            None
+            if options.no_peers
+            else (in_peers(matrix, "factors", kind)["mirt"]["seconds"], "mirt")
+        )
+        pars = fit.parameters
+        pars.loc[pars.free, "value"] = r["estimates"]
+        logliks = [refit(pars=each, max_iter=0, tol=1e-8).loglik for each in (fit.parameters, pars)]
+        return Timing(ours, r["seconds"].item(), peer, logliks[0] - logliks[1])
 
     return measure
 
@@ -187,6 +215,9 @@ ROWS = [
     ("WLE scores, 9,295 × 37", marginal("2PL", "WLE", 9295, 37), 5000, 10),
     ("S_X2, 9,295 × 37", marginal("2PL", "S_X2", 9295, 37), 20, 2),
     ("M2, 9,295 × 37", marginal("2PL", "M2", 9295, 37), 20, 2),
+    ("3 correlated factors, 5,000 × 30", several_factors("confirmatory"), 30, 5),
+    ("bifactor, 3 specific factors, 5,000 × 30", several_factors("bifactor"), 30, 5),
+    ("2 exploratory factors, 5,000 × 30", several_factors("exploratory"), 30, 5),
     ("DIF, 2,000 × 40", dif, 100, None),
     ("conditional Rasch, 9,295 × 37", conditional("raschmodel", 9295, 37), 30, None),
     ("conditional PCM, 10,000 × 25", conditional("pcmodel", 10_000, 25, categories=5), 200, None),

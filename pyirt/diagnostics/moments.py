@@ -103,7 +103,9 @@ class Moments:
 
     def implied(self, probabilities: Floats, prior: Floats) -> Floats:
         means = self._feature_means(probabilities)
-        return np.asarray(((means * prior) @ means.T)[self.first, self.second])
+        scores, n_singles = means[: len(probabilities)], self.first.size - self.pairs[0].size
+        pairs = ((scores * prior) @ scores.T)[self.pairs]
+        return np.append((means @ prior)[self.first[:n_singles]], pairs)
 
     def system(
         self,

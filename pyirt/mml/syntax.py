@@ -114,6 +114,16 @@ class _Editor:
                 raise ModelError(f"{word!r} is not a number.") from None
 
 
+def _without_fixed_ties(table: ParameterTable) -> ParameterTable:
+    """Parameters that are all fixed at one value, such as a marker item's slopes, need no tie."""
+    tie = table.tie.copy()
+    for number in np.unique(tie[~table.free & (tie > 0)]):
+        rows = tie == number
+        if not table.free[rows].any() and not np.ptp(table.value[rows]):
+            tie[rows] = 0
+    return replace(table, tie=tie)
+
+
 def with_syntax(
     table: ParameterTable, structure: Structure, columns: Sequence[Hashable]
 ) -> ParameterTable:
@@ -127,4 +137,4 @@ def with_syntax(
         raise ModelError(
             f"FIXED has no value for {table.describe(arbitrary)}. Give one with START."
         )
-    return editor.table.checked()
+    return _without_fixed_ties(editor.table).checked()

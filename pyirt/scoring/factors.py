@@ -17,7 +17,8 @@ from pyirt.scoring.matching import Batch
 
 _FIRST_LEVEL, _FINER = 13.0, 1.35
 _AGREE_WITHIN = 1e-5  # two lattices; the finer is then good to about 1e-7
-_POINTS, _POINTS_PER_DRAW = 2048, 512
+_POINTS, _POINTS_PER_DRAW = 4096, 512
+_WIDENING = 0.6  # more than in a fit, because each person's own tails count
 _MODE_TOL = 1e-9
 _CELLS_AT_ONCE = 5_000_000
 
@@ -63,7 +64,9 @@ def _eap_scores(model: GroupModel, answers: Answers, grid: Grid | None) -> Float
         return found[patterns.of_person]
     return np.vstack(
         [
-            rules.on_own_points(model, some, _POINTS, seed=0).scores(model)[some.of_person]
+            rules.on_own_points(model, some, _POINTS, 0, widening=_WIDENING).scores(model)[
+                some.of_person
+            ]
             for some in _batches(model, answers)
         ]
     )
@@ -89,6 +92,6 @@ def factor_draws(
     model, answers, parts = GroupModel.of(table, batch.group), batch.answers, []
     for some in _batches(model, answers):
         seed = int(random.integers(2**31))
-        points = rules.on_own_points(model, some, _POINTS_PER_DRAW, seed)
+        points = rules.on_own_points(model, some, _POINTS_PER_DRAW, seed, widening=_WIDENING)
         parts.append(points.draw(model, some.of_person.repeat(n), random))
     return np.vstack(parts).reshape(answers.n_persons, n, -1)

@@ -14,13 +14,14 @@ from pyirt.diagnostics import mean_squares, moments, native, pairs, sum_scores
 from pyirt.items.cumulative import Graded
 from pyirt.items.logistic import Logistic
 from pyirt.mml import calculator, covariance, inference, information, search, specification
+from pyirt.mml.multi import differences, nodes, rotation, shared
 from pyirt.mml.priors import Priors
 from pyirt.norming import ages, raking, ranks
 from pyirt.norming.parametric import families
 from pyirt.norming.parametric import likelihood as norm_likelihood
 from pyirt.norming.taylor import model as taylor
 from pyirt.norming.taylor import monotonicity, selection
-from pyirt.scoring import methods
+from pyirt.scoring import factors, methods
 from pyirt.survey import scalings
 from pyirt.survey.mixed import deviance
 from pyirt.survey.mixed import fit as mixed
@@ -82,6 +83,22 @@ FAULTS = {
     "infit with a low cap": ("mirt", mean_squares, "_WIDEST_SPREAD", 0.05),
     "Q3 of the wrong sign": ("mirt", *altered(pairs, "q3", np.negative)),
     "loadings with 1.7": ("mirt", native, "PROBIT_SCALE", 1.7),
+    "a coarse lattice": ("mirt", nodes, "_MARGIN", -3.0),
+    "a covariance that pulls too hard": (
+        "mirt",
+        *altered(shared.SharedNodes, "_by_weights", lambda by: (by[0], by[1] + 0.1)),
+    ),
+    "items in the wrong tier": (
+        "mirt",
+        *altered(nodes.Tiers, "of", lambda t: t._replace(of_item=t.of_item[::-1].copy())),
+    ),
+    "modes of several factors 0.1% off": (
+        "mirt",
+        *altered(factors, "in_theta", lambda s: 1.001 * s),
+    ),
+    "differences too long": ("mirt", differences, "_STEP", 0.05),
+    "geomin with another offset": ("mirt", rotation, "_GEOMIN_OFFSET", 0.02),
+    "promax to the third power": ("mirt", rotation, "_PROMAX_POWER", 3),
     "conditional information 1% off": (
         "psychotools",
         *altered(likelihood.RaschLikelihood, "information", lambda matrix: 1.01 * matrix),

@@ -20,7 +20,6 @@ from pyirt.numerics.lanes import padded
 from pyirt.numerics.threads import run_blocks, split
 
 _MOST_SETS, _MOST_CELLS_OF_SETS = 256, 2**22
-_WIDENING = 0.3  # over the root of the factors. A posterior's tails are those of the prior.
 _REACH, _REACH_PAST_CENTRES = 7.0, 4.0  # of the cells, in standard deviations
 _LOGITS_PER_CELL, _WIDEST_CELL, _MOST_CELLS = 0.25, 0.25, 2048
 _POINTS_PER_BLOCK = 400_000
@@ -45,11 +44,18 @@ class _Weighed(NamedTuple):
 
 class OwnPoints:
     def __init__(
-        self, patterns: Patterns, model: GroupModel, near: Normals, n_points: int, seed: int
+        self,
+        patterns: Patterns,
+        model: GroupModel,
+        near: Normals,
+        n_points: int,
+        seed: int,
+        widening: float,
     ) -> None:
+        """The points spread wider than `near`, since a posterior's tails are the prior's."""
         self.patterns, n_factors = patterns, model.means.size
         self.centres = near.means
-        self._roots = np.linalg.cholesky(near.covariances) * (1 + _WIDENING / math.sqrt(n_factors))
+        self._roots = np.linalg.cholesky(near.covariances) * (1 + widening / math.sqrt(n_factors))
         n_sets = min(_MOST_SETS, 2 ** int(math.log2(_MOST_CELLS_OF_SETS / n_points / n_factors)))
         u = normal_points(n_sets, n_points, n_factors, seed)
         log_inverses = (u * u).sum(axis=1, keepdims=True) / 2 - math.log(n_points)

@@ -14,6 +14,7 @@ USUAL_LEVEL = 11.0
 MOST_NODES = 2_000_000
 _USUAL_NODES = 40_000  # at the usual level. With more, a person's own points cost far less.
 _LOWEST_LOGLIK = -1000.0  # shared nodes multiply probabilities, and must not underflow
+_WIDENING = 0.3  # of own points, over the root of the number of factors
 _NEAR_THE_MODE = 0.15  # the last step
 
 
@@ -70,8 +71,9 @@ def on_own_points(
     n_points: int,
     seed: int,
     before: Integrator | None = None,
+    widening: float = _WIDENING,
 ) -> OwnPoints:
     """The search for each person's mode starts where `before` had it."""
     start = before.centres if isinstance(before, OwnPoints) else None
     near = modes(model, patterns.answers, _NEAR_THE_MODE, start)
-    return OwnPoints(patterns, model, near, n_points, seed)
+    return OwnPoints(patterns, model, near, n_points, seed, widening)

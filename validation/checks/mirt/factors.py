@@ -235,7 +235,7 @@ class FactorCheck:
             "estimates": Tolerance.TIGHT_ESTIMATES,
         }
         self._judge.compare_all(ours, theirs, tolerances, explain)
-        if nodes and "EAP scores" in ours:
+        if nodes and "EAP scores" in ours and not self._fits.problem.structure.n_specific:
             at_theirs = observe(self._fits.at(theirs["estimates"]))
             self._judge.compare_all(at_theirs, theirs, {"EAP scores": Tolerance.R_ITERATES})
 

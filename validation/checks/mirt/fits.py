@@ -121,6 +121,8 @@ class Fits:
     def ask(self, topic: str, **options: Any) -> Answer:
         """R's fit. A topic must always come with the same options."""
         nodes = {name: options[name] for name in ("quadpts", "theta_lim") if name in options}
+        if self.problem.structure.n_specific:  # mirt would score on the full grid of all factors
+            nodes = {}
         return self.reference.ask(topic, lambda r: observe(self.fit(r, **options), **nodes))
 
     @functools.cached_property

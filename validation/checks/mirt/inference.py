@@ -87,7 +87,7 @@ def check_inference(fits: Fits, judge: Judge) -> None:
         theirs = fits.reference.ask(topic, lambda r: question(fits.fit(r, **options | more)))
         return question(fits.fit(pyirt, **options | more)), theirs
 
-    has_scores = "grsm" not in problem.itemtypes  # mirt has none by person
+    has_scores = "grsm" not in problem.itemtypes and not problem.structure.n_specific  # by person
     if fits.design and has_scores:
         ours, theirs = both("design", _sandwich_errors, **fits.design, **held)
         judge.compare(
