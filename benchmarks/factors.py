@@ -42,7 +42,8 @@ def against_mhrm():
     lead = fit.loglik - pyirt.mirt(data, syntax, pars=pars, max_iter=0).loglik
     theirs = r["seconds"].item()
     print(
-        f"\nMHRM {duration(theirs)}, pyirt {duration(ours)}: {ratio(theirs, ours, 10)}; lead {lead:.1f}"
+        f"\nMHRM {duration(theirs)}, pyirt {duration(ours)}: {ratio(theirs, ours, 10)}",
+        f"with a log-likelihood lead of {lead:.1f}",
     )
 
 
@@ -76,9 +77,7 @@ if __name__ == "__main__":
     parts = parser.parse_args().parts
     warnings.simplefilter("ignore", r_bridge.RWarning)
     if "recovery" in parts:
-        print(
-            "| Factors | Samples | Time | Slope ÷ truth | Correlation (0.5) |\n|--:|--:|--:|--:|--:|"
-        )
+        print("| Factors | Samples | Time | Slope ÷ truth | Correlation |\n|--:|--:|--:|--:|--:|")
         recovery(5, 20)
         recovery(10, 8)
     if "mhrm" in parts:

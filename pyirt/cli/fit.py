@@ -6,7 +6,7 @@ examples:
   pyirt fit answers.csv --missing 7,9 --format csv > items.csv
   pyirt fit answers.csv --model 2 --rotate varimax
   pyirt fit answers.csv --model "F1 = 1-10; F2 = 11-20; COV = F1*F2" --save model.json
-  pyirt fit answers.csv --specific 1,1,1,2,2,2,3,3,3,-
+  pyirt fit answers.csv --specific 1,1,1,2,2,2,3,3,3,NA
 """
 
 import argparse
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("file", help="a row for each person, or the columns id, item and resp")
     add("--itemtype", help="Rasch, 2PL, 3PL, graded, gpcm, ... (default: 2PL or graded)")
     add("--model", help="a number of exploratory factors, or mirt syntax with ; between lines")
-    add("--specific", type=names, metavar="1,1,2,-", help="each item's specific factor, - for none")
+    add("--specific", type=names, metavar="1,1,2,NA", help="each item's specific factor or NA")
     add("--rotate", help="print loadings: oblimin, varimax, promax, geominQ, geominT or none")
     add("--se", action="store_true", help="add standard errors")
     add("--compat", action="store_true", help="follow mirt's conventions")
@@ -43,7 +43,7 @@ def _fit(arguments: argparse.Namespace) -> "pyirt.MirtFit":
         model = int(model) if model and model.isdecimal() else model or 1
         return pyirt.mirt(responses, model, survey_weights=weights, **options)
     specific = [
-        int(name) if name.isdecimal() else None if name in ("-", "", "NA") else name
+        int(name) if name.isdecimal() else None if name in ("", "NA") else name
         for name in arguments.specific
     ]
     return pyirt.bfactor(responses, specific, model, survey_weights=weights, **options)

@@ -39,10 +39,9 @@ class FactorItems(GroupItems):
     def rule(self, n_answers: int) -> Population:
         """Nodes of z."""
         model, n_factors = self._model, self.table.n_factors
-        steepest = 2 * (model.peaks * model.spreads**2).max() * np.eye(n_factors)
-        lattice = Lattice(
-            self._no_tiers, model.sharpest(n_answers / self.sizes.size) + steepest, _LEVEL
-        )
+        precision = model.sharpest(n_answers / self.sizes.size)
+        precision += (model.peaks * model.spreads**2).max() * np.eye(n_factors)
+        lattice = Lattice(self._no_tiers, precision, model.loadings, _LEVEL)
         if lattice.size <= _MOST_NODES:
             return _population(nodes := lattice.nodes(), nodes.points)
         z = normal_points(1, _MOST_NODES, n_factors, seed=0)[0]

@@ -105,11 +105,15 @@ def pair_sums(answers: Answers, values: Floats, weights: Floats) -> PairSums:
     return PairSums._make([*sums[..., :n].swapaxes(0, 1), products])
 
 
-def pair_sizes(cohort: Cohort) -> Floats:
+def answered_together(answers: Answers, weights: Floats) -> Floats:
     """(items, items): the weight of those who answered both."""
-    answers = cohort.answers
-    ones = np.ones(answers.codes.size)
-    return _products(answers, answers.items, ones, cohort.weights, answers.n_items)
+    if answers.codes.size == weights.size * answers.n_items:
+        return np.full((answers.n_items,) * 2, weights.sum())
+    return _products(answers, answers.items, np.ones(answers.codes.size), weights, answers.n_items)
+
+
+def pair_sizes(cohort: Cohort) -> Floats:
+    return answered_together(cohort.answers, cohort.weights)
 
 
 def q3(cohort: Cohort, predict: Predictor) -> Floats:

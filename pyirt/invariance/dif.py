@@ -68,10 +68,10 @@ class _Refits:
         problem = self._problem
         table = _with_ties(base.table, [self._request.rows[item] for item in items], tied)
         if not tied:
-            require_settled(table, problem.answered)
+            require_settled(problem, table)
             table = without_unseen(table, problem.seen.astype(float))
         found = self._engine.climb(table)
-        converged = not (found.moving.size or found.runaway.size)
+        converged = not (found.moving.size or found.runaway.size or found.faults)
         return _Fitted(found.table, found.loglik, found.free.n, converged)
 
     def tests(self, base: _Fitted, items: Sequence[int], tied: bool) -> dict[str, Floats]:
@@ -220,13 +220,19 @@ def dif(
             "Likelihood ratios are not valid under survey weights or clusters. Fit with anchors "
             "and se=True, and use wald=True."
         )
-    items, columns = fit.calculator.dif(
-        fit, _request(fit, which_par, scheme, items2test, bool(wald), seq_stat)
-    )
+    request = _request(fit, which_par, scheme, items2test, bool(wald), seq_stat)
+    items, columns = fit.calculator.dif(fit, request)
     table = pd.DataFrame(dict(columns), item_index(tuple(fit.table.items[item] for item in items)))
     if not scheme.endswith("sequential"):  # whose items are chosen for their results
         table["adj_p"] = adjusted(table["p"].to_numpy(), p_adjust)
     notes = _cautions(fit)
+    if fit.table.n_factors > 1 and items2test is None:
+        untested = (
+            _request(fit, None, scheme, None, False, seq_stat).rows.keys() - request.rows.keys()
+        )
+        if untested:
+            others = listing(fit.table.items[item] for item in sorted(untested))
+            notes.append(f"Not tested, because their slopes belong to other factors: {others}.")
     if fit.problem.free.priors and not wald:
         notes.append("With priors, X2 only roughly follows a chi-square.")
     return noted(table, notes)

@@ -10,10 +10,8 @@ from pyirt.errors import (
     ModelError,
 )
 from pyirt.mml.groups import require_anchored
-from pyirt.mml.multi.identification import require_determined
 from pyirt.mml.problem import Problem
 from pyirt.mml.table import ParameterTable
-from pyirt.numerics.arrays import Bools
 
 FEWEST_PERSONS = 10
 
@@ -53,9 +51,14 @@ def require_identified(problem: Problem) -> None:
                 "The model is not identified: two items show only the product of their slopes. "
                 "Add an item, or tie the slopes."
             )
-    require_settled(table, problem.answered)
+    require_settled(problem, table)
 
 
-def require_settled(table: ParameterTable, answered: Bools) -> None:
-    """The factors need an origin, a unit and a direction. `answered` has a flag for each slot."""
-    (require_anchored if table.n_factors == 1 else require_determined)(table, answered)
+def require_settled(problem: Problem, table: ParameterTable) -> None:
+    """On the problem's data, the factors of `table` need an origin, a unit and a direction."""
+    if table.n_factors == 1:
+        require_anchored(table, problem.answered)
+    else:
+        from pyirt.mml.multi.identification import require_determined
+
+        require_determined(problem, table)

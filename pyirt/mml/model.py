@@ -11,6 +11,7 @@ import numpy as np
 from pyirt.data.responses import Codebook, item_index
 from pyirt.data.tables import is_frame, is_series
 from pyirt.data.variables import as_numbers
+from pyirt.diagnostics.of_fit import FitDiagnostics
 from pyirt.diagnostics.of_model import ModelDiagnostics
 from pyirt.display import Displayed
 from pyirt.errors import DataError, ModelError
@@ -124,6 +125,16 @@ class ItemModel(Scoring, ModelDiagnostics, Displayed):
             )
         grid, weights = self.table.histogram
         return pd.Series(weights[: grid.n].copy(), pd.Index(grid.points[: grid.n], name="theta"))
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if not name.startswith("_") and hasattr(FitDiagnostics, name):
+                raise AttributeError(
+                    f"{name} needs responses, and this model holds none. Evaluate it on some with "
+                    "pyirt.mirt(data, ..., pars=model.parameters, max_iter=0)."
+                )
+            return object.__getattribute__(self, name)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file for `pyirt.load`. It holds no responses."""

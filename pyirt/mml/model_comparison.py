@@ -28,7 +28,9 @@ def anova(first: MirtFit, second: MirtFit) -> "pd.DataFrame":
     import pandas as pd
 
     if not (isinstance(first, MirtFit) and isinstance(second, MirtFit)):
-        raise ModelError("anova compares two results of mirt or multiple_group.")
+        raise ModelError(
+            "anova compares two fits that hold their responses, which loaded ones do not."
+        )
     if not first.problem.sample.equals(second.problem.sample):
         raise ModelError("The two models were fitted to different data or weights. Refit one.")
     if first.backend != second.backend:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyirt.data.responses import Responses
-from pyirt.data.tables import default_item_names, is_series, numbers_of
+from pyirt.data.tables import default_item_names, is_frame, is_series, numbers_of
 from pyirt.errors import DataWarning, ModelError, listing, warn
 from pyirt.items import ITEM_TYPES
 from pyirt.items.compensatory import Compensatory
@@ -123,9 +123,24 @@ def _split_slopes(frame: "pd.DataFrame") -> "tuple[pd.DataFrame, Floats | None]"
     return single, frame[ordered].fillna(0.0).to_numpy()
 
 
-def _moments(mean: Any, variance: Any, factors: tuple[str, ...]) -> tuple[Floats, Floats]:
+def _by_name(mean: Any, variance: Any, n: int) -> tuple[tuple[str, ...], Any, Any]:
+    """The factors, with the moments in their order. Labels such as F2 say where each belongs.
+
+    Others name the factors, in the order of the slopes.
+    """
+    factors = numbered("F", 1, n)
+    if n > 1 and is_frame(variance) and variance.columns.inferred_type == "string":
+        if set(variance.index) != set(variance.columns) or variance.columns.nunique() != n:
+            raise ModelError(f"variance needs a row and a column for each of the {n} factors.")
+        factors = factors if set(variance.columns) == set(factors) else tuple(variance.columns)
+        variance = variance.loc[list(factors), list(factors)]
+    if n > 1 and is_series(mean) and set(mean.index) == set(factors):
+        mean = mean[list(factors)]
+    return factors, mean, variance
+
+
+def _moments(mean: Any, variance: Any, n: int) -> tuple[Floats, Floats]:
     """A single number stands for each factor, and makes them uncorrelated."""
-    n = len(factors)
     try:
         means, given = (
             np.broadcast_to(np.ravel(np.asarray(mean, float)), n),
@@ -162,8 +177,8 @@ def read_published(
     ):
         raise ModelError("scaling must be a positive number, and first_code a whole one.")
     frame, slopes = _split_slopes(_frame_of(table))
-    factors = numbered("F", 1, 1 if slopes is None else slopes.shape[1])
-    means, covariance = _moments(*moments, factors)
+    factors, mean, variance = _by_name(*moments, 1 if slopes is None else slopes.shape[1])
+    means, covariance = _moments(mean, variance, len(factors))
     types = np.array(each_itemtype(itemtype, frame.index.tolist(), [None] * len(frame)), object)
     has_value = frame.notna().to_numpy()
     kept: Bools = np.count_nonzero(has_value, axis=1) > 0

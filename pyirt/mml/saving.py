@@ -152,6 +152,7 @@ def _table(
         groups, items, itemtypes, np.array(np.arange(sizes.max()) < sizes[:, None], float), factors
     )
     labels = [(_read(row["group"]), _read(row["item"]), row["name"]) for row in rows]
+    _require(all(isinstance(row["free"], bool) for row in rows), "free must be true or false")
     _require(labels == table.labels, "the parameters are not those of its items")
     columns: dict[str, Any] = {
         name: np.array(

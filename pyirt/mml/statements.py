@@ -102,6 +102,4 @@ def factors_in(syntax: str, items: Sequence[Hashable]) -> dict[str, Bools]:
             if name in factors or groups is not None:
                 raise ModelError(f"List the items of {name} once, for all groups.")
             factors[name] = np.array([item in listed for item in items])
-    if not factors:
-        raise ModelError(f"The model names no factor. Add a line such as F = 1-{len(items)}.")
     return factors

@@ -1,6 +1,5 @@
 """The factors that the `model` argument names, and which items load on each."""
 
-import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,13 +13,14 @@ from pyirt.numerics.arrays import Bools
 
 MOST_FACTORS = 100
 MOST_EXPLORED = 20
+_MEAN_NONE = ("", "-", "NA", "nan", "None", "S0", "0")
 
 
 class TwoTier(NamedTuple):
     """The `model` of `bfactor`."""
 
     specific: Any
-    general: str | None  # syntax; None for one factor on all items
+    general: str | None  # syntax; if it names no factor, there is one on all items
 
 
 Model = int | str | TwoTier
@@ -55,7 +55,7 @@ def _specific_factors(specific: Any, items: Sequence[Hashable]) -> dict[str, Boo
         )
     numbers, labels = pd.factorize(pd.Series(list(specific), dtype=object), sort=True)
     names = [label if isinstance(label, str) else f"S{label:g}" for label in labels]
-    if odd := [name for name in names if not re.fullmatch(r"\S(.*\S)?", name) or name == "S0"]:
+    if odd := [name for name in names if name != name.strip() or name in _MEAN_NONE]:
         raise ModelError(
             f"specific has the factor {listing(odd)}. Number factors from 1 or name them, and give "
             "None for an item that has no specific factor."
@@ -68,8 +68,9 @@ def _specific_factors(specific: Any, items: Sequence[Hashable]) -> dict[str, Boo
 def structure_of(model: Any, items: Sequence[Hashable]) -> Structure:
     syntax, specific = model, {}
     if isinstance(model, TwoTier):
-        specific = _specific_factors(model.specific, items)
-        syntax = f"G = 1-{len(items)}" if model.general is None else model.general
+        syntax, specific = model.general or "# none", _specific_factors(model.specific, items)
+        if not isinstance(syntax, str):
+            raise ModelError(f"model2={syntax!r} must be syntax, such as 'A = 1-8\\nB = 9-16'.")
     elif isinstance(model, int | np.integer) and 1 <= model <= MOST_EXPLORED:
         loads = np.ones((len(items), model), bool)
         return Structure(numbered("F", 1, int(model)), loads, is_exploratory=bool(model > 1))
@@ -79,9 +80,14 @@ def structure_of(model: Any, items: Sequence[Hashable]) -> Structure:
             f"{MOST_EXPLORED}."
         )
     general = factors_in(syntax, items)
+    if not (general or specific):
+        raise ModelError(f"The model names no factor. Add a line such as F = 1-{len(items)}.")
+    general = general or {"G": np.ones(len(items), bool)}
     if shared := general.keys() & specific.keys():
         raise ModelError(f"{listing(shared)} names a general and a specific factor. Rename one.")
     factors = general | specific
     if len(factors) > MOST_FACTORS:
         raise ModelError(f"The model has {len(factors):,} factors. The limit is {MOST_FACTORS}.")
+    if len(factors) > 1 and (taken := [n for n in factors if n == "h2" or n.startswith("SE_")]):
+        raise ModelError(f"{listing(taken)} would be confused with a column of results. Rename it.")
     return Structure(tuple(factors), np.column_stack(list(factors.values())), syntax, len(specific))

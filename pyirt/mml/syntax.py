@@ -31,6 +31,7 @@ class _Editor:
         unlisted, table = table.slope_rows[~np.tile(loads, (len(table.groups), 1))], self.table
         table.value[unlisted], table.free[unlisted], table.tie[unlisted] = 0.0, False, 0
         self.is_valued[unlisted] = True
+        self._unlisted = set(unlisted.tolist() if table.n_factors > 1 else ())
 
     def apply(self, keyword: str, in_groups: str | None, body: str) -> None:
         groups = self._groups(in_groups)
@@ -97,6 +98,13 @@ class _Editor:
             ],
             np.int64,
         )
+        if keyword == "FREE":
+            self._unlisted -= set(rows.flat)
+        elif keyword != "FIXED" and (absent := sorted(self._unlisted.intersection(rows.flat))):
+            raise ModelError(
+                f"{table.describe(absent)} is the slope on a factor that does not list the item. "
+                "Slopes are a1, a2, ... in the order of the factors."
+            )
         if keyword in ("CONSTRAIN", "CONSTRAINB"):
             if keyword == "CONSTRAINB" and len(groups) < 2:
                 raise ModelError("CONSTRAINB ties across groups, so it needs two or more.")

@@ -24,9 +24,9 @@ _CELLS_AT_ONCE = 5_000_000
 
 
 def _distinct(model: GroupModel, answers: Answers) -> Patterns:
-    """Each counts once, so that a score does not depend on who else is scored."""
+    """Each counts once, and as if complete, so that the method does not depend on who is scored."""
     patterns = Patterns.of(answers, model.design.bank.n_categories, np.ones(answers.n_persons))
-    return patterns._replace(sizes=np.ones(patterns.sizes.size))
+    return patterns._replace(sizes=np.ones(patterns.sizes.size), longest=answers.n_items)
 
 
 def _batches(model: GroupModel, answers: Answers) -> Iterator[Patterns]:

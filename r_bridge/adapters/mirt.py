@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -285,18 +286,12 @@ def from_coef(
     types = dict(zip(found.items, itemtypes, strict=True))
     each = [types.get(item, "2PL") for item in responses.items]
     pars = found.to_frame()[["item", "name", "value"]]
-    syntax = "\n".join(f"{factor} = 1-{len(each)}" for factor in found.factors)
+    syntax = "\n".join(f"F{n + 1} = 1-{len(each)}" for n in range(found.n_factors))
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         fit = mirt(responses, syntax, each, pars=pars, max_iter=0, compat=compat)
-    return ItemModel(
-        assumptions(found, variance),
-        fit.backend,
-        fit.codebook,
-        itemtypes,
-        found,
-        compat,
-        fit.calculator,
-    )
+    assert isinstance(fit.calculator, RCalculator)
+    calculator, notes = replace(fit.calculator, factors=found.factors), assumptions(found, variance)
+    return ItemModel(notes, fit.backend, fit.codebook, itemtypes, found, compat, calculator)
 
 
 def anova(first: MirtFit, second: MirtFit) -> "pd.DataFrame":

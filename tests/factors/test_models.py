@@ -87,6 +87,12 @@ def test_a_weak_last_item_does_not_hinder_an_exploratory_fit():
     close(last.summary(), first.summary()[::-1], atol=1e-3)
 
 
+def test_a_factor_too_many_ends_soon_and_is_named():
+    data = simulated(simple_slopes(2, 4), related(2, 0.4), 400, 3)
+    with pytest.warns(pyirt.ConvergenceWarning, match="flat along|No finite estimate"):
+        assert pyirt.mirt(data, 3).iterations < 400
+
+
 def test_communalities_allow_for_correlated_factors():
     table = {"a1": [1.702, 1.702, 0], "a2": [1.702, 0, 1.702], "d": [0, 0, 0]}
     found = pyirt.from_coef(table, "2PL", variance=related(2, 0.5)).summary()
@@ -118,6 +124,8 @@ def test_groups_recover_their_means_and_show_planted_dif():
     fit = pyirt.multiple_group(data, SYNTAX, GROUP, invariance=invariance)
     close(fit.latent.means[1], [0.5, -0.3], atol=0.15)
     assert (pyirt.dif(fit)["adj_p"] < 0.01).to_dict() == {"q2": True, "q3": False}
+    freed = pyirt.dif(fit, ["a1"], "drop")
+    assert "other factors: 'q5', 'q6'" in freed.attrs["notes"][-1]
     assert fit.probtrace([[0, 1]]).index.names == ["group", "F1", "F2"]
 
 
@@ -159,6 +167,8 @@ def test_two_items_on_an_uncorrelated_factor_are_barely_identified():
         ({"model": SYNTAX + "\ncov = F1*F2"}, "keyword is not one of"),
         ({"model": SYNTAX + "\nFIXED = (GROUP, COV_21)"}, "FIXED has no value"),
         ({"model": SYNTAX + "\nSTART = (GROUP, COV_21, 1.2)"}, "No factors can have"),
+        ({"model": SYNTAX + "\nSTART = (1-10, a1, 1)"}, "'a1 of q5', .* does not list the item"),
+        ({"model": "A = 1-5\nSE_A = 6-10"}, "confused with a column"),
         ({"model": 10}, "cannot show 10 factors"),
         ({"model": 21}, "from 1 to 20"),
         ({"model": 2, "itemtype": "Rasch"}, "nothing to explore"),
@@ -172,12 +182,32 @@ def test_what_cannot_be_fitted_is_refused(options, message):
         pyirt.mirt(DATA, **options)
 
 
+def test_a_covariance_needs_persons_who_saw_both_factors():
+    data = simulated(simple_slopes(3, 4), related(3, 0.5), 900).astype(float)
+    data.iloc[:450, 8:] = data.iloc[450:, :4] = np.nan
+    with pytest.raises(ModelError, match="not identified: 'COV_31 of GROUP' can"):
+        pyirt.mirt(data, simple_syntax(3, 4))
+    assert pyirt.mirt(data, simple_syntax(3, 4).replace("F2*F3", "F2, F2*F3")).converged
+
+
+def test_given_moments_go_by_their_labels(fit):
+    variance = pd.DataFrame([[4, 0.5], [0.5, 1]], ["F2", "F1"], ["F2", "F1"])
+    model = pyirt.from_coef(
+        fit.coef(), "graded", mean=pd.Series({"F2": 1, "F1": 0}), variance=variance
+    )
+    assert (model.latent.cov.loc["F2", "F2"], model.latent.means["F2"]) == (4, 1)
+    named = variance.set_axis(["x", "y"]).set_axis(["x", "y"], axis=1)
+    assert pyirt.from_coef(fit.coef(), "graded", variance=named).latent.cov.equals(named)
+    with pytest.raises(AttributeError, match="m2 needs responses"):
+        model.m2()
+
+
 def test_groups_and_tiers_are_checked():
     with pytest.raises(ModelError, match="not identified: 'MEAN_2 of GROUP in group 1'"):
         pyirt.multiple_group(DATA, SYNTAX, GROUP, invariance=["q0", "free_means"])
     with pytest.raises(ModelError, match="Exploratory factors need not be"):
         pyirt.multiple_group(DATA, 2, GROUP)
-    for specific in ([1, 2], [0] * 5 + [1] * 5, [None] * 10, {"q77": 1}):
+    for specific in ([1, 2], [0] * 5 + [1] * 5, [None] * 10, {"q77": 1}, ["NA", "x"] * 5):
         with pytest.raises(ModelError, match="specific"):
             pyirt.bfactor(DATA, specific)
 

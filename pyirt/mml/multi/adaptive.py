@@ -54,7 +54,7 @@ class OwnPoints:
     ) -> None:
         """The points spread wider than `near`, since a posterior's tails are the prior's."""
         self.patterns, n_factors = patterns, model.means.size
-        self.centres = near.means
+        self.centres, self.size = near.means, n_points
         self._roots = np.linalg.cholesky(near.covariances) * (1 + widening / math.sqrt(n_factors))
         n_sets = min(_MOST_SETS, 2 ** int(math.log2(_MOST_CELLS_OF_SETS / n_points / n_factors)))
         u = normal_points(n_sets, n_points, n_factors, seed)

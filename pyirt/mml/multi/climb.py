@@ -23,6 +23,8 @@ _ROUGH_TOL, _MOST_ROUGH_ROUNDS = 5e-3, 6
 _STEPS_AT_ONCE = 10
 # The distances from where a lattice was chosen, and own points, beyond which they suit no more.
 _OUTDATED_AFTER = {False: 0.5, True: 0.1}
+_LEAST_GAIN = 1000.0  # in units of tol, from one choice of nodes to the next
+_MOST_STALLS = {False: 3, True: 8}
 _SAFE_ANGLE = 0.9
 # On a lattice, in units of tol.
 _LOGLIK_ERROR, _ESTIMATE_ERROR = 100.0, 10.0
@@ -53,6 +55,11 @@ class Accuracy(NamedTuple):
     is_random: bool  # whether that is a standard error of quasi-random points
 
 
+class _Stage(NamedTuple):
+    likelihood: FactorLikelihood
+    effort: Effort
+
+
 def likelihood_at(
     groups: Groups, x: Floats, effort: Effort, before: FactorLikelihood | None = None
 ) -> FactorLikelihood | None:
@@ -64,20 +71,21 @@ def likelihood_at(
             found = rules.on_lattice(model, patterns, effort.level)
         elif effort.n_points <= _MOST_POINTS:
             old = before.integrators[group] if before else None
-            found = rules.on_own_points(model, patterns, effort.n_points, effort.n_points, old)
+            seed = effort.n_points  # so that two efforts err independently
+            found = rules.on_own_points(model, patterns, effort.n_points, seed, old)
         if found is None:
             return None
         integrators.append(found)
     return FactorLikelihood(groups, integrators)
 
 
-def _likelihood_within(
+def _stage_within(
     groups: Groups, x: Floats, effort: Effort, before: FactorLikelihood | None
-) -> tuple[FactorLikelihood, Effort]:
+) -> _Stage:
     """At this effort, or the highest below it that there is room for."""
     while (found := likelihood_at(groups, x, effort, before)) is None:
         effort = Effort(effort.level / 1.1, min(effort.n_points, _MOST_POINTS))
-    return found, effort
+    return _Stage(found, effort)
 
 
 class Climb:
@@ -92,6 +100,7 @@ class Climb:
         self._coordinates = coordinates = Coordinates(free)
         self._groups, self._bounds = Groups(coordinates, patterns), coordinates.bounds.copy()
         self._ascent = Ascent(coordinates.start, self._bounds, progress)
+        self._adrift = np.empty(0, np.int64)  # places that move far for nothing
         self._tol = tol or DEFAULT_TOL
         self._max_iter = DEFAULT_MAX_ITER if max_iter is None else max_iter
         self._unit = sum(p.weights.sum() for p in patterns) / sum(p.sizes.sum() for p in patterns)
@@ -131,7 +140,7 @@ class Climb:
     def _roughly(self) -> FactorLikelihood | None:
         likelihood = None
         for _ in range(_MOST_ROUGH_ROUNDS if self._max_iter and self._ascent.x.size else 0):
-            likelihood = _likelihood_within(self._groups, self._ascent.x, ROUGH, likelihood)[0]
+            likelihood = _stage_within(self._groups, self._ascent.x, ROUGH, likelihood)[0]
             if not self._outruns(likelihood, max(self._tol, _ROUGH_TOL)):
                 break
         return likelihood
@@ -149,32 +158,50 @@ class Climb:
             is_accurate = np.abs(shift).max(initial=0) <= _ESTIMATE_ERROR * tol
         return bool(is_accurate), share <= 3 * _SHARE_OF_ERRORS
 
-    def _refined(
-        self, likelihood: FactorLikelihood, effort: Effort
-    ) -> tuple[FactorLikelihood, FactorLikelihood, Effort, bool]:
-        """Climb until a finer integration agrees. Returns the two, or the last two that fit."""
+    def _settle(self, stage: _Stage) -> _Stage:
+        """Climb, and choose the nodes anew wherever that leads, unless it leads nowhere higher."""
+        ascent, n_stalls = self._ascent, 0
+        start, height = ascent.x, -np.inf
+        while self._outruns(stage.likelihood, self._tol):
+            stage = _stage_within(self._groups, ascent.x, stage.effort, stage.likelihood)
+            before, height = height, max(height, stage.likelihood.evaluate(ascent.x, False)[0])
+            n_stalls += height - before < _LEAST_GAIN * self._tol * self._unit
+            if n_stalls > _MOST_STALLS[stage.likelihood.is_random]:
+                distances = np.abs(ascent.x - start)
+                self._adrift = np.argsort(-distances)[
+                    : np.count_nonzero(distances > distances.max() / 3)
+                ]
+                ascent.climb(stage.likelihood, self._tol, 0)
+                break
+        return stage
+
+    def _refined(self, stage: _Stage) -> tuple[_Stage, FactorLikelihood, bool]:
+        """Climb until a finer integration agrees, or there is no room for one.
+
+        Returns the last stage, the integration that it was judged by, and whether they are close.
+        """
         groups, ascent = self._groups, self._ascent
         while True:
-            if self._outruns(likelihood, self._tol):
-                likelihood, effort = _likelihood_within(groups, ascent.x, effort, likelihood)
-                continue
+            likelihood, effort = stage = self._settle(stage)
             finer = likelihood_at(groups, ascent.x, effort.finer(), likelihood)
-            other = finer or _likelihood_within(groups, ascent.x, effort.coarser(), likelihood)[0]
+            other = finer or _stage_within(groups, ascent.x, effort.coarser(), likelihood)[0]
             is_accurate, is_close = self._judge(other, likelihood.is_random or other.is_random)
+            is_lost = self._adrift.size or (np.abs(ascent.x) >= groups.free.limits).any()
+            if is_accurate or is_lost or ascent.iterations >= self._max_iter:
+                return stage, other, True
             if finer is None:
-                return other, likelihood, effort, is_close
-            if is_accurate or not self._max_iter or (np.abs(ascent.x) >= groups.free.limits).any():
-                return likelihood, finer, effort, True
-            likelihood, effort = finer, effort.finer()
+                return stage, other, is_close
+            stage = _Stage(finer, effort.finer())
 
     def adaptively(self) -> tuple[Estimate, Accuracy]:
         groups, before, tol = self._groups, self._roughly(), max(self._tol, _FINEST_TOL)
         effort = USUAL._replace(level=max(USUAL.level + math.log(DEFAULT_TOL / tol), ROUGH.level))
-        coarse, fine, effort, is_close = self._refined(
-            *_likelihood_within(groups, self._ascent.x, effort, before)
+        stage, other, is_close = self._refined(
+            _stage_within(groups, self._ascent.x, effort, before)
         )
+        coarse, fine = sorted((stage.likelihood, other), key=lambda likelihood: likelihood.size)
         # The log-likelihood asks for more than the estimates do, but needs no further climb.
-        x, further = self._ascent.x, effort.finer()
+        x, further = self._ascent.x, stage.effort.finer()
         allowed = _LOGLIK_ERROR * tol * self._unit + 1e-13 * abs(fine.loglik)
         while not fine.is_random and abs(fine.loglik - coarse.loglik) > allowed:
             if (finer := likelihood_at(groups, x, further := further.finer())) is None:
@@ -183,9 +210,20 @@ class Climb:
             fine.evaluate(x, False)
         is_random = fine.is_random or coarse.is_random
         error = fine.standard_error(coarse) if is_random else abs(fine.loglik - coarse.loglik)
+        return self._faulted(self._estimate(fine.loglik), is_close), Accuracy(
+            stage.effort, error, is_random
+        )
+
+    def _faulted(self, found: Estimate, is_close: bool) -> Estimate:
+        if self._adrift.size:
+            fault = (
+                "Not converged: the likelihood is all but flat along "
+                f"{found.free.table.describe(found.free.rows[self._adrift])}. That is a sign of "
+                "too many factors, or of an item that is a factor of its own. Use fewer factors."
+            )
+            return found._replace(moving=found.moving[:0], faults=(fault,))
         fault = "The integration is still inaccurate at its finest. Simplify the model."
-        found = self._estimate(fine.loglik)._replace(faults=() if is_close else (fault,))
-        return found, Accuracy(effort, error, is_random)
+        return found if is_close else found._replace(faults=(fault,))
 
 
 def likelihood_of(
@@ -195,4 +233,4 @@ def likelihood_of(
     groups = Groups(Coordinates(free), patterns)
     if isinstance(rule, Grid):
         return groups.on_grid(rule, exact=True)
-    return _likelihood_within(groups, groups.coordinates.start, rule, None)[0]
+    return _stage_within(groups, groups.coordinates.start, rule, None)[0]

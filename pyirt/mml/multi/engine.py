@@ -18,7 +18,7 @@ from pyirt.mml.problem import Problem
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.progress import Progress
 
-_MOST_NODES_COMPARED = 7000  # beyond, mirt's grid is too coarse for any data
+_MOST_NODES_COMPARED = 7000  # more would cost as much as the fit
 _COINCIDE_BELOW = 1e-4  # an eigenvalue of the factors' correlations
 _NOTABLE_CUT = 3.5  # standard deviations from the mean to the edge of a fixed grid
 
@@ -132,15 +132,15 @@ class SeveralFactors:
     def _mirts_grid(self, found: Estimate, accuracy: Accuracy) -> list[str]:
         problem, table = self._problem, found.table
         grid = mirts_grid(problem.structure.n_axes)
-        design, how = Design.of(table, 0), ""
-        if rules.grid_size(design, grid) <= min(_MOST_NODES_COMPARED, rules.most_nodes(design)):
-            theirs = likelihood_of(FreeParameters(table), self._patterns, grid)
-            theirs.evaluate(theirs.groups.coordinates.start, False)
-            gap = abs(theirs.loglik - found.loglik)
-            if gap < NOTABLE_LOGLIK_GAP * problem.sample.weights.mean() + 3 * accuracy.loglik_error:
-                return []
-            how = f": it misses the log-likelihood by {gap:.3g}"
+        design = Design.of(table, 0)
+        if rules.grid_size(design, grid) > min(_MOST_NODES_COMPARED, rules.most_nodes(design)):
+            return [f"Expect mirt's EM to differ: it has only {grid.n} nodes on each factor."]
+        theirs = likelihood_of(FreeParameters(table), self._patterns, grid)
+        theirs.evaluate(theirs.groups.coordinates.start, False)
+        gap = abs(theirs.loglik - found.loglik)
+        if gap < NOTABLE_LOGLIK_GAP * problem.sample.weights.mean() + 3 * accuracy.loglik_error:
+            return []
         return [
-            f"mirt's grid of {grid.n} nodes per factor is too coarse for these data{how}. "
-            "compat=True uses it."
+            f"mirt's grid of {grid.n} nodes per factor is too coarse for these data: it misses the "
+            f"log-likelihood by {gap:.3g}. compat=True uses it."
         ]

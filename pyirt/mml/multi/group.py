@@ -98,6 +98,7 @@ class Patterns(NamedTuple):
     sizes: Floats  # how many persons each stands for
     keys: Floats  # from 0 to 1, as if drawn at random for each pattern
     of_person: Ints
+    longest: int  # the most answers to allow for
 
     @classmethod
     def of(
@@ -113,6 +114,7 @@ class Patterns(NamedTuple):
             np.bincount(of_person, sizes).astype(float, copy=False),
             keys.real * 2**20 % 1,
             of_person,
+            int(answers.counts.max()),
         )
 
 
@@ -132,6 +134,7 @@ class Integral(NamedTuple):
 
 class Integrator(Protocol):
     patterns: Patterns
+    size: int  # the nodes or points of each person
 
     def integrate(self, model: GroupModel, with_slopes: bool = True) -> Integral: ...
 

@@ -48,6 +48,7 @@ class FactorLikelihood:
         self.groups, self.integrators, self.free = groups, integrators, groups.free
         self.prior_information: Floats = np.zeros(self.free.n)
         self.logliks: list[Floats] = []  # of each group's patterns
+        self.size = sum(integrator.size for integrator in integrators)
         self.is_random = any(isinstance(each, OwnPoints) for each in integrators)
 
     def evaluate(self, x: Floats, with_gradient: bool = True) -> tuple[float, Floats]:

@@ -101,9 +101,13 @@ class Lattice:
     lattice. So that one is the densest packing (Conway & Sloane, 1999), scaled by the posterior.
     """
 
-    def __init__(self, tiers: Tiers, precision: Floats, level: float) -> None:
+    def __init__(self, tiers: Tiers, precision: Floats, loadings: Floats, level: float) -> None:
         self._tiers, self._radius = tiers, math.sqrt(2 * level) + _MARGIN
         shortest, n = math.sqrt(level / 2) / math.pi, tiers.general.size
+        # A steep item cuts a posterior off sharply, however wide it is, so it sets a spacing too.
+        variances = (loadings @ np.linalg.inv(precision) * loadings).sum(axis=1)
+        lacking = shortest**2 - 1 / np.maximum(variances, 1 / shortest**2)
+        precision = precision + loadings.T * lacking @ loadings
         covariance = np.linalg.inv(precision)[np.ix_(tiers.general, tiers.general)]
         packing = np.linalg.cholesky((np.eye(n) + 1) / 2)
         self._basis = np.linalg.cholesky(covariance) @ np.linalg.inv(packing) / shortest

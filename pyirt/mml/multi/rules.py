@@ -43,14 +43,13 @@ def on_grid(design: Design, patterns: Patterns, grid: Grid, exact: bool = False)
 
 
 def _lattice(model: GroupModel, patterns: Patterns, level: float) -> Lattice:
-    answers = patterns.answers
-    precision = model.sharpest(answers.counts.max() / answers.n_items)
-    return Lattice(Tiers.of(model.design), precision, level)
+    precision = model.sharpest(patterns.longest / patterns.answers.n_items)
+    return Lattice(Tiers.of(model.design), precision, model.loadings, level)
 
 
 def suits_a_lattice(model: GroupModel, patterns: Patterns) -> bool:
     design = model.design
-    guessed = -math.log(design.bank.n_categories) * patterns.answers.counts.max()
+    guessed = -math.log(design.bank.n_categories) * patterns.longest
     size = _lattice(model, patterns, USUAL_LEVEL).size
     # Tiers are cheaper by the node, and mean many factors, which suit own points less.
     most = _USUAL_NODES * (4 if Tiers.of(design).specific.size else 1)

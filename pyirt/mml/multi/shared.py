@@ -69,7 +69,7 @@ class SharedNodes:
     def __init__(
         self, patterns: Patterns, nodes: Nodes, n_categories: int, exact: bool = False
     ) -> None:
-        self._exact = exact
+        self._exact, self.size = exact, int(nodes.is_real.sum())
         self.patterns, self.nodes, tier_of = patterns, nodes, nodes.tiers.of_item
         order = np.argsort(tier_of, kind="stable")
         answers = patterns.answers.renumbered(np.argsort(order), order.size)

@@ -73,4 +73,4 @@ def checked(problem: Problem) -> Problem:
         )
     if not problem.estimates:
         return problem
-    return replace(problem, notes=(*problem.notes, *weak_spots(table, problem.answered)))
+    return replace(problem, notes=(*problem.notes, *weak_spots(problem)))
