@@ -18,10 +18,6 @@ from support import assert_cites
 pytestmark = pytest.mark.filterwarnings("ignore::r_bridge.RWarning", "ignore::pyirt.DataWarning")
 deep = pytest.mark.skipif(settings().max_examples < 100, reason="needs HYPOTHESIS_PROFILE=deep")
 SPECIFIC = list(map(int, "23233212111313121133113133132312"))
-THREE = "\n".join(
-    f"F{n} = " + ", ".join(str(item + 1) for item in np.flatnonzero(np.equal(SPECIFIC, n)))
-    for n in (1, 2, 3)
-)
 DATA = simulated(simple_slopes(2, 4), related(2, 0.4), 500)
 
 
@@ -51,8 +47,8 @@ def test_science(new_mirt, options):
     "options",
     [
         {"model": 2},
-        {"model": "F1 = 1-16\nF2 = 17-32\nCOV = F1*F2"},
-        {"model": THREE + "\nCOV = F1*F2*F3"},
+        {"model": 3},
+        {"model": "F1 = 1-32\nF2 = 2, 5, 9, 11, 17, 21, 22, 27, 31"},
         {"specific": SPECIFIC},
     ],
 )

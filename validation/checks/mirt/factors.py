@@ -39,14 +39,29 @@ from validation.tolerances import Tolerance
 _MOST_SCORED = 4
 _R_TOL = 1e-7  # mirt starts at our optimum, and a cycle moves a hundredth of the way or more
 _REACH = 7.5  # standard deviations
-_MOST_FINE_NODES = 150_000
+_MOST_FINE_NODES = 400_000
 _AT_THE_BOUND = 1e-4
+_COINCIDE = "the factors coincide, which mirt's grid cannot hold"
 
 
 class FactorFits(Fits):
     def __init__(self, study: MirtStudy, reference: Reference) -> None:
         super().__init__(study, reference)
         self.r_tight["tol"] = _R_TOL
+
+    def coincide(self, answer: Answer) -> bool:
+        return bool(
+            np.linalg.eigvalsh(answer["estimates"][self.table.cov_rows]).min() < _AT_THE_BOUND
+        )
+
+    @functools.cached_property
+    def their_point(self) -> Answer:
+        """Close factors can collapse onto the diagonal of mirt's grid. Then it is given ours."""
+        if self.problem.max_iter == 0 or not self.coincide(self.our_tight):
+            return self.ask("defaults")
+        if self.coincide(ours := observe(self.default)):
+            raise UnansweredError(_COINCIDE)
+        return self.ask("at our estimates", pars=self.pars(ours["estimates"]), max_iter=0)
 
     @functools.cached_property
     def fine_grid(self) -> Nodes:
@@ -125,7 +140,7 @@ class FactorCheck:
         with judge.layer(1):
             self._check_the_same_parameters()
         with judge.layer(1, "diagnostics"):
-            DiagnosticsCheck(fits, fits.ask("defaults")["estimates"], judge).run()
+            DiagnosticsCheck(fits, fits.their_point["estimates"], judge).run()
         with judge.layer(1, "derived"):
             if fits.table.is_exploratory:
                 self._check_rotations()
@@ -134,11 +149,11 @@ class FactorCheck:
                 check_draws(fits, judge)
         if fits.problem.max_iter == 0:
             return
+        with judge.layer(2, "mirt's grid"):
+            self._check_it_stays("tight", fits.our_tight, {})
         with judge.layer(1, "inference"):
             self._require_inside(fits.our_tight)
             check_inference(fits, judge)
-        with judge.layer(2, "mirt's grid"):
-            self._check_it_stays("tight", fits.our_tight, {})
         with judge.layer(2, "accurate grid"):
             self._check_it_stays("accurate", self._our_accurate, fits.fine_grid)
         with judge.layer(3):
@@ -149,15 +164,15 @@ class FactorCheck:
         return observe(finite(self._fits.fit(pyirt, tol=TIGHT_TOL)))
 
     def _require_inside(self, ours: Answer) -> None:
-        if np.linalg.eigvalsh(ours["estimates"][self._fits.table.cov_rows]).min() < _AT_THE_BOUND:
-            raise UnansweredError("the factors coincide, which mirt's grid cannot hold")
+        if self._fits.coincide(ours):
+            raise UnansweredError(_COINCIDE)
 
     def _check_the_same_parameters(self) -> None:
         fits, judge = self._fits, self._judge
         fit, arithmetic = fits.ours_at_their_estimates, Tolerance.ARITHMETIC
         quantities = dict.fromkeys(("log-likelihood", "AIC and BIC", "coefficients"), arithmetic)
         judge.compare_all(
-            observe(fit), fits.ask("defaults"), quantities | {"parameter count": Tolerance.EXACT}
+            observe(fit), fits.their_point, quantities | {"parameter count": Tolerance.EXACT}
         )
         theirs = judge.reference.ask("scores", lambda r: _scores(fits.theirs_at_their_estimates(r)))
         ours, known = _scores(fit), None

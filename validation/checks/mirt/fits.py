@@ -126,12 +126,17 @@ class Fits:
         return self.reference.ask(topic, lambda r: observe(self.fit(r, **options), **nodes))
 
     @functools.cached_property
+    def their_point(self) -> Answer:
+        """mirt's model at the parameters of layer 1."""
+        return self.ask("defaults")
+
+    @functools.cached_property
     def ours_at_their_estimates(self) -> pyirt.MirtFit:
-        return self.at(self.ask("defaults")["estimates"], compat=True)
+        return self.at(self.their_point["estimates"], compat=True)
 
     def theirs_at_their_estimates(self, r: pyirt.Backend) -> pyirt.MirtFit:
         if self._their_model is None:
-            pars = self.pars(self.ask("defaults")["estimates"])
+            pars = self.pars(self.their_point["estimates"])
             self._their_model = self.fit(r, pars=pars, max_iter=0)
         return self._their_model
 
