@@ -116,10 +116,12 @@ mirt_fit <- function(codes, covariates, weights, groups, factors, itemtype, tabl
   }
 
   # mirt's default M-step stalls short of a tight tolerance. Newton's does not, but it knows no
-  # bounds, needs a good start, and has the wrong curvature of some priors.
+  # bounds, needs a good start, and has the wrong curvature of some priors. In bfactor with free
+  # latent parameters, R can crash after it.
   open <- table$item <= 0 | table$free == 0 | table$name %in% c("g", "u")
   bounded <- any(!open & (is.finite(table$lower) | is.finite(table$upper))) ||
-    any(table$prior %in% c("lnorm", "expbeta"))
+    any(table$prior %in% c("lnorm", "expbeta")) ||
+    (!is.null(factors$specific) && any(table$item == 0 & table$free == 1))
   model <- if (identical(max_iter, 0)) {
     fit_as_asked(SE = se, TOL = NaN)
   } else if (is.null(tol) || tol >= 1e-6 || bounded) {

@@ -21,6 +21,10 @@ SPECIFIC = list(map(int, "23233212111313121133113133132312"))
 DATA = simulated(simple_slopes(2, 4), related(2, 0.4), 500)
 
 
+def items_of(factor):
+    return ", ".join(str(item) for item, own in enumerate(SPECIFIC, 1) if own == factor)
+
+
 def assert_passes_every_layer(study):
     report = validation.check(study)
     assert report.ok, report.diagnosis
@@ -48,7 +52,7 @@ def test_science(new_mirt, options):
     [
         {"model": 2},
         {"model": 3},
-        {"model": "F1 = 1-32\nF2 = 2, 5, 9, 11, 17, 21, 22, 27, 31"},
+        {"model": f"A = {items_of(1)}\nB = {items_of(2)}, {items_of(3)}\nCOV = A*B"},
         {"specific": SPECIFIC},
     ],
 )

@@ -246,10 +246,8 @@ class DiagnosticsCheck:
         )
         if self._is_old or not is_rest_alike:
             return None
-        if table.n_factors > 1:  # of a nominal item, it then drops all slopes but the first
-            is_scaled &= kinds != "nominal"
-            if not is_scaled.any():
-                return Known.MIRT_LOADINGS
+        if table.n_factors > 1:  # it then keeps little but the first slope
+            return Known.MIRT_LOADINGS
         own, other = (np.linalg.norm(f[is_scaled], axis=1) for f in (ours, theirs))
         factors = other / np.sqrt(1 - other**2) / (own / np.sqrt(1 - own**2))
         # A nominal item's factor also depends on its ak.

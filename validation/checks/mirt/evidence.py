@@ -221,13 +221,20 @@ def why_errors_differ(fits: Fits, topic: str, ours: Answer, nodes: Nodes) -> Kno
     return Known.MIRT_VARIANCE_WEIGHTS if agree else None
 
 
+def stop_or_grid(default: Answer, tight: Answer, accurate: Answer) -> Known:
+    """Which is the longer step from mirt's default to the right answer."""
+
+    def excess(first: Answer, second: Answer) -> float:
+        gaps = (t.worst(first[q], second[q]) for q, t in DEFAULTS.items() if q in first)
+        return max(gap / allowed for gap, allowed in gaps)
+
+    stops_early = excess(default, tight) > excess(tight, accurate)
+    return Known.MIRT_STOPS_EARLY if stops_early else Known.MIRT_GRID
+
+
 def why_defaults_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | None:
     def is_ours(answer: Answer) -> bool:
         return all(Tolerance.DEFAULT_TO_OPTIMUM.holds(ours[q], answer[q]) for q in DEFAULTS)
-
-    def excess(first: Answer, second: Answer) -> float:
-        gaps = (tolerance.worst(first[q], second[q]) for q, tolerance in DEFAULTS.items())
-        return max(gap / allowed for gap, allowed in gaps)
 
     if not is_ours(fits.our_accurate):
         return None
@@ -244,8 +251,7 @@ def why_defaults_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | Non
     is_apart = not Tolerance.MIRT_ESTIMATES.holds(fits.our_tight["estimates"], tight["estimates"])
     if is_apart and _on_another_peak(fits, "tight", fits.our_tight, tight, {}):
         return Known.MIRT_LOWER_PEAK
-    stops_early = excess(theirs, tight) > excess(tight, accurate)
-    return Known.MIRT_STOPS_EARLY if stops_early else Known.MIRT_GRID
+    return stop_or_grid(theirs, tight, accurate)
 
 
 def why_default_errors_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | None:

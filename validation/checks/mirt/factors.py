@@ -57,7 +57,7 @@ class FactorFits(Fits):
     @functools.cached_property
     def their_point(self) -> Answer:
         """Close factors can collapse onto the diagonal of mirt's grid. Then it is given ours."""
-        if self.problem.max_iter == 0 or not self.coincide(self.our_tight):
+        if self.problem.max_iter == 0 or not self.coincide(observe(self.fit(pyirt, compat=True))):
             return self.ask("defaults")
         if self.coincide(ours := observe(self.default)):
             raise UnansweredError(_COINCIDE)
@@ -273,9 +273,7 @@ class FactorCheck:
         at_theirs = observe(fits.at(theirs["estimates"], tol=TIGHT_TOL))
         if fits.height(at_theirs) > fits.height(best):
             return None  # mirt has found a higher peak
-        tight = fits.facing(ours, fits.our_tight)["estimates"]
-        by_grid, by_stop = (np.abs(tight - side["estimates"]).max() for side in (best, theirs))
-        return Known.MIRT_STOPS_EARLY if by_stop > by_grid else Known.MIRT_GRID
+        return evidence.stop_or_grid(theirs, fits.facing(ours, fits.our_tight), best)
 
     def compare_defaults(self, ours: Answer, theirs: Answer, explained: bool = True) -> None:
         finite(self._fits.default)
