@@ -19,12 +19,14 @@ def recovery(factors, replications):
     """The median time, and the means and standard errors of the slopes' and correlations' bias."""
     rows = []
     for seed in range(replications):
-        data, slopes = factor_responses(5000, factors, 10, categories=5, seed=seed)
+        data, slopes, theta = factor_responses(5000, factors, 10, categories=5, seed=seed)
         start = time.perf_counter()
         fit = pyirt.mirt(data, factor_syntax(factors, 10))
         seconds, found = time.perf_counter() - start, fit.coef().to_numpy()[:, :factors]
         assert fit.converged
-        correlations = fit.latent.cov.to_numpy()[np.triu_indices(factors, 1)]
+        correlations = (fit.latent.cov.to_numpy() - np.corrcoef(theta.T))[
+            np.triu_indices(factors, 1)
+        ]
         rows.append((seconds, (found[slopes > 0] / slopes[slopes > 0]).mean(), correlations.mean()))
     seconds, *means = np.transpose(rows)
     cells = [f"{each.mean():.4f} ± {each.std(ddof=1) / replications**0.5:.4f}" for each in means]
@@ -77,7 +79,9 @@ if __name__ == "__main__":
     parts = parser.parse_args().parts
     warnings.simplefilter("ignore", r_bridge.RWarning)
     if "recovery" in parts:
-        print("| Factors | Samples | Time | Slope ÷ truth | Correlation |\n|--:|--:|--:|--:|--:|")
+        print(
+            "| Factors | Samples | Time | Slope ÷ truth | Correlation − truth |\n|--:|--:|--:|--:|--:|"
+        )
         recovery(5, 20)
         recovery(10, 8)
     if "mhrm" in parts:

@@ -28,7 +28,7 @@ def norm_sample(cases, seed=0):
 def factor_responses(persons, factors, per_factor, categories=2, general=False, seed=0):
     """Graded items on one factor each, correlated 0.5; or with a `general` one, uncorrelated.
 
-    Returns the responses and the (items, factors) slopes, which are exp(N(0.3, 0.3)).
+    Returns the responses, the (items, factors) slopes, which are exp(N(0.3, 0.3)), and theta.
     """
     random, items = np.random.default_rng([seed, persons, factors]), factors * per_factor
     slopes = np.kron(np.eye(factors), np.ones((per_factor, 1))) * random.lognormal(
@@ -41,7 +41,7 @@ def factor_responses(persons, factors, per_factor, categories=2, general=False, 
         theta = (theta[:, :1] + theta[:, 1:]) / np.sqrt(2)
     cuts = random.normal(size=(items, 1)) + np.arange(categories - 1) - (categories - 2) / 2
     noise = random.logistic(size=(persons, items, 1))
-    return (noise < (theta @ slopes.T)[..., None] - cuts).sum(axis=2).astype(float), slopes
+    return (noise < (theta @ slopes.T)[..., None] - cuts).sum(axis=2).astype(float), slopes, theta
 
 
 def factor_syntax(factors, per_factor):
