@@ -80,7 +80,9 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", r_bridge.RWarning)
     if "recovery" in parts:
         print(
-            "| Factors | Samples | Time | Slope ÷ truth | Correlation − truth |\n|--:|--:|--:|--:|--:|"
+            "| Factors | Samples | Time | Slope ÷ truth | Correlation − truth |\n"
+            + "|--:" * 5
+            + "|"
         )
         recovery(5, 20)
         recovery(10, 8)
