@@ -41,6 +41,8 @@ def test_three_close_factors_are_integrated_where_mirts_grid_fails():
     assert fit.loglik == pytest.approx(logliks.sum(), abs=1e-3)
     close(fit.fscores(), scores, atol=1e-6)
     assert "mirt's grid of 15 nodes per factor is too coarse" in fit.notes[-1]
+    with pytest.warns(pyirt.ConvergenceWarning, match="collapsed onto a diagonal"):
+        pyirt.mirt(data, simple_syntax(3, 10), compat=True)
 
 
 def test_specific_factors_share_an_axis_without_changing_the_integral():

@@ -1,5 +1,7 @@
 """The runs that make up one fit of several factors."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pyirt.errors import listing
@@ -23,7 +25,19 @@ _COINCIDE_BELOW = 1e-4  # an eigenvalue of the factors' correlations
 _NOTABLE_CUT = 3.5  # standard deviations from the mean to the edge of a fixed grid
 
 
+def _coinciding(table: ParameterTable) -> Iterator[str]:
+    """Names the factors of each group whose covariance matrix is singular."""
+    for label, rows in zip(table.groups, table.cov_rows, strict=True):
+        sds = np.sqrt(table.value[rows].diagonal())
+        sizes, axes = np.linalg.eigh(table.value[rows] / np.outer(sds, sds))
+        if sizes[0] < _COINCIDE_BELOW:
+            names = listing(np.array(table.factors)[np.abs(axes[:, 0]) > 0.1].tolist())
+            yield names + f" in group {label!r}" * (len(table.groups) > 1)
+
+
 class SeveralFactors:
+    """See `Engine`."""
+
     def __init__(self, problem: Problem, progress: Progress) -> None:
         self._problem, self._progress, n_categories = (
             problem,
@@ -44,7 +58,13 @@ class SeveralFactors:
         free = FreeParameters(table, problem.prior_weight)
         climb = Climb(free, self._patterns, problem.tol, problem.max_iter, self._progress)
         if grid:
-            return climb.on_grid(grid)
+            found = climb.on_grid(grid)
+            collapses = tuple(
+                f"The factors {names} have collapsed onto a diagonal of the fixed grid, and the "
+                "estimates mean nothing. Leave out compat, quadpts and theta_lim."
+                for names in _coinciding(found.table)
+            )
+            return found._replace(faults=collapses)
         found, self._accuracy = climb.adaptively()
         return found
 
@@ -92,9 +112,14 @@ class SeveralFactors:
         return []
 
     def notes(self, found: Estimate) -> list[str]:
-        notes, accuracy = self._coinciding(found.table), self._accuracy
+        accuracy = self._accuracy
         if self._problem.grid or not accuracy:
-            return notes + self._coarse_grid(found)
+            return self._coarse_grid(found)
+        notes = [
+            f"At a bound: of the factors {names}, one is a sum of the others. The data show fewer "
+            "factors than the model has."
+            for names in _coinciding(found.table)
+        ]
         if accuracy.is_random:
             notes.append(
                 f"Integrated on {accuracy.effort.n_points:,} quasi-random points per person. The "
@@ -102,20 +127,6 @@ class SeveralFactors:
                 "smaller tol takes more points."
             )
         return notes + self._mirts_grid(found, accuracy)
-
-    def _coinciding(self, table: ParameterTable) -> list[str]:
-        notes = []
-        for label, rows in zip(table.groups, table.cov_rows, strict=True):
-            sds = np.sqrt(table.value[rows].diagonal())
-            sizes, axes = np.linalg.eigh(table.value[rows] / np.outer(sds, sds))
-            if sizes[0] < _COINCIDE_BELOW:
-                names = listing(np.array(table.factors)[np.abs(axes[:, 0]) > 0.1].tolist())
-                place = f" in group {label!r}" * (len(table.groups) > 1)
-                notes.append(
-                    f"At a bound: of the factors {names}{place}, one is a sum of the others. The "
-                    "data show fewer factors than the model has."
-                )
-        return notes
 
     def _coarse_grid(self, found: Estimate) -> list[str]:
         """Says so if a fixed grid cannot even hold the factors' own distribution."""
