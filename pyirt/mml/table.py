@@ -105,6 +105,11 @@ class ParameterTable:
         """For each row, whether it is or may become other than 0."""
         return np.asarray(self.free | (self.value != 0))
 
+    @property
+    def is_unconstrained(self) -> Bools:
+        """For each row, whether it is free, untied and unbounded."""
+        return np.asarray(self.free & (self.tie == 0) & np.isinf(self.lower) & np.isinf(self.upper))
+
     def require_one_factor(self, what: str, remedy: str = "Fit each scale on its own.") -> None:
         if self.n_factors > 1:
             raise ModelError(

@@ -116,6 +116,21 @@ def test_factors_that_coincide_end_at_the_fit_of_one():
     assert np.isfinite(fit.fscores().to_numpy()).all()
 
 
+def test_four_factors_on_data_of_one_can_be_scored_and_saved(tmp_path):
+    data = simulated(np.full((12, 1), 1.5), np.eye(1), 200)
+    fit = pyirt.mirt(data, simple_syntax(4, 3))
+    assert fit.loglik >= pyirt.mirt(data).loglik
+    assert "fewer factors than the model has" in fit.notes[0]
+    fit.save(tmp_path / "model.json")
+    assert np.isfinite(pyirt.load(tmp_path / "model.json").fscores(data=data).to_numpy()).all()
+
+
+def test_bounds_that_make_the_covariances_impossible_are_refused():
+    bounds = "LBOUND = (GROUP, COV_21, COV_31, 0.9)\nUBOUND = (GROUP, COV_32, -0.5)"
+    with pytest.raises(ModelError, match="No factors can have"):
+        pyirt.mirt(DATA, f"A = 1-4\nB = 5-7\nC = 8-10\nCOV = A*B*C\n{bounds}")
+
+
 def test_groups_recover_their_means_and_show_planted_dif():
     shifts = np.outer(GROUP, [0.5, -0.3])
     data = simulated(SLOPES, related(2, 0.5), 1500, 3, means=shifts)

@@ -210,9 +210,8 @@ class Climb:
             fine.evaluate(x, False)
         is_random = fine.is_random or coarse.is_random
         error = fine.standard_error(coarse) if is_random else abs(fine.loglik - coarse.loglik)
-        return self._faulted(self._estimate(fine.loglik), is_close), Accuracy(
-            stage.effort, error, is_random
-        )
+        found = self._faulted(self._estimate(fine.loglik), is_close)
+        return found, Accuracy(stage.effort, error, is_random)
 
     def _faulted(self, found: Estimate, is_close: bool) -> Estimate:
         if self._adrift.size:

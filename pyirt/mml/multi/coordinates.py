@@ -13,6 +13,7 @@ from pyirt.mml.free import FreeParameters
 from pyirt.numerics.arrays import COMPLEX_STEP, Bools, Floats, Ints
 
 _WIDEST_ANGLE = np.pi / 2 - 1e-3
+_LEAST_EIGENVALUE = 1e-8
 
 
 class Moments(NamedTuple):
@@ -52,8 +53,7 @@ class Coordinates:
     def __init__(self, free: FreeParameters) -> None:
         self.free, table = free, free.table
         rows, below = table.cov_rows, np.tri(table.n_factors, k=-1, dtype=bool)
-        self._is_angle = below & table.free[rows] & (table.tie[rows] == 0)
-        self._is_angle &= (table.lower[rows] == -np.inf) & (table.upper[rows] == np.inf)
+        self._is_angle = below & table.is_unconstrained[rows]
         self.angles = free.place_of_row[rows[self._is_angle]]
         self.start, self.bounds = free.start.copy(), free.bounds.copy()
         self.bounds[:, self.angles] = np.array([[-_WIDEST_ANGLE], [_WIDEST_ANGLE]])
@@ -81,7 +81,10 @@ class Coordinates:
         """The same point in the coordinates of `FreeParameters`."""
         values, x = self.free.expand(x), x.copy()
         roots = np.array([self.moments(values, g).root for g in range(len(self._is_angle))])
-        x[self.angles] = (roots @ roots.swapaxes(1, 2))[self._is_angle]
+        # Several factors that coincide must still leave a matrix that rounding keeps invertible.
+        covariances = roots @ roots.swapaxes(1, 2)
+        is_singular = np.linalg.eigvalsh(covariances).min() < _LEAST_EIGENVALUE
+        x[self.angles] = covariances[self._is_angle] * (1 - _LEAST_EIGENVALUE * is_singular)
         return x
 
     def to_table(self, x: Floats) -> Floats:

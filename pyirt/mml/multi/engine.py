@@ -39,11 +39,8 @@ class SeveralFactors:
     """See `Engine`."""
 
     def __init__(self, problem: Problem, progress: Progress) -> None:
-        self._problem, self._progress, n_categories = (
-            problem,
-            progress,
-            problem.table.bank.n_categories,
-        )
+        self._problem, self._progress = problem, progress
+        n_categories = problem.table.bank.n_categories
         weights, sizes = problem.sample.weights, problem.frequencies
         self._patterns = [
             Patterns.of(
@@ -82,11 +79,8 @@ class SeveralFactors:
         found = self._climb(anchored_on_the_best(table), None)
         table = table.with_values(triangular(found.table).value)
         if problem.grid:  # which, unlike the likelihood itself, has a direction
-            on_grid = self.climb(table)
-            found, table = (
-                on_grid._replace(iterations=found.iterations + on_grid.iterations),
-                on_grid.table,
-            )
+            before, found = found.iterations, self.climb(table)
+            found, table = found._replace(iterations=before + found.iterations), found.table
         return self._moved(found, facing_its_items(table))
 
     def _moved(self, found: Estimate, table: ParameterTable) -> Estimate:

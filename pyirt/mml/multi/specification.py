@@ -71,6 +71,7 @@ def checked(problem: Problem) -> Problem:
             f"With several factors, these errors are limited to {MOST_PERSONS_BY_PARAMETERS:,} "
             "persons × parameters. Use se=False."
         )
+    problem.free.table_at(problem.free.start).checked()  # as ties and bounds have moved the starts
     if not problem.estimates:
         return problem
     return replace(problem, notes=(*problem.notes, *weak_spots(problem)))

@@ -73,7 +73,7 @@ def with_factor_starts(table: ParameterTable, sample: Sample, loads: Bools) -> P
 def with_covariance_starts(table: ParameterTable, sample: Sample) -> ParameterTable:
     """Unconstrained covariances start near those of the items that have one factor each."""
     rows, off = table.cov_rows, ~np.eye(table.n_factors, dtype=bool)
-    is_chosen = off & table.free[rows] & np.isinf(table.lower[rows]) & np.isinf(table.upper[rows])
+    is_chosen = off & table.is_unconstrained[rows]
     if not is_chosen.any() or len(table.items) > _MOST_CORRELATED:
         return table
     slopes = table.value[table.slope_rows[: len(table.items)]]
