@@ -29,7 +29,13 @@ def assert_passes_live(package, examples=EXAMPLES):
 
 
 def test_mirt(live_mirt):
-    assert_passes_live("mirt", EXAMPLES // 3)  # R takes about 7 s for each
+    """R takes about 10 s for each. The docs run the built-in studies on 1.41, and 1.46.1's are
+    the recorded ones, so only a deep run repeats those.
+    """
+    if EXAMPLES > 100:
+        assert_passes_live("mirt", EXAMPLES // 3)
+    else:
+        assert (report := validation.explore("mirt", EXAMPLES // 6)).ok, report.diagnosis
 
 
 def test_psychotools(live_psychotools):

@@ -29,9 +29,12 @@ from validation import Report, Verdict
 from validation.recipes import NormRecipe
 from validation.reference import Reference
 from validation.report import Row
+from validation.suite import built_in_studies
 from validation.tolerances import Tolerance
 
 from support import norm_sample, responses
+
+STUDIES = built_in_studies()
 
 
 def altered(owner, name, change):
@@ -156,9 +159,9 @@ def test_the_recorded_suite_passes_and_says_that_it_is_recorded():
 def test_a_planted_fault_is_a_disagreement(fault, monkeypatch):
     package, *patch = FAULTS[fault]
     monkeypatch.setattr(*patch)
-    report = validation.run_suite("recorded", (package,))
-    assert not report.ok
-    assert "Disagree" in report.diagnosis
+    studies = [study for study in STUDIES if study.package == package]
+    reports = (validation.check(s, Reference.from_recording(package, s.name)) for s in studies)
+    assert any(not report.ok and "Disagree" in report.diagnosis for report in reports)
 
 
 def test_a_disagreement_is_shrunk_to_a_small_plain_study(live_psychotools, monkeypatch):
