@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 import pyirt
 from pyirt import DataError, DataWarning, ModelError
 from pyirt.cli.main import main
-from pyirt.mml.multi.rotation import criterion, rotation
+from pyirt.mml.multi.rotation import rotation
 from pyirt.mml.rotations import ROTATIONS
+from validation.checks.mirt.factors import criterion
 
 from plain_factors import related, simple_slopes, simple_syntax, simulated
 

@@ -14,7 +14,7 @@ from pyirt.diagnostics import mean_squares, moments, native, pairs, sum_scores
 from pyirt.items.cumulative import Graded
 from pyirt.items.logistic import Logistic
 from pyirt.mml import calculator, covariance, inference, information, search, specification
-from pyirt.mml.multi import differences, nodes, rotation, shared
+from pyirt.mml.multi import coordinates, differences, nodes, rotation
 from pyirt.mml.priors import Priors
 from pyirt.norming import ages, raking, ranks
 from pyirt.norming.parametric import families
@@ -53,6 +53,10 @@ def doubled_unless_compat(problem, *arguments):
     return found if problem.compat else found._replace(matrix=4 * found.matrix)
 
 
+def narrow_on_a_lattice(self, z, prior=nodes.Nodes.prior):
+    return prior(self, z if self.spacing else 1.001 * z)
+
+
 FAULTS = {
     "a biased derivative": ("mirt", *altered(Logistic, "curves", biased_slopes)),
     "ignored weights": ("mirt", specification, "person_weights", lambda w, *_: np.ones(len(w))),
@@ -86,14 +90,11 @@ FAULTS = {
     "infit with a low cap": ("mirt", mean_squares, "_WIDEST_SPREAD", 0.05),
     "Q3 of the wrong sign": ("mirt", *altered(pairs, "q3", np.negative)),
     "loadings with 1.7": ("mirt", native, "PROBIT_SCALE", 1.7),
-    "a coarse lattice": ("mirt", nodes, "_MARGIN", -3.0),
-    "a covariance that pulls too hard": (
-        "mirt",
-        *altered(shared.SharedNodes, "_by_weights", lambda by: (by[0], by[1] + 0.1)),
-    ),
+    "a lattice's prior 0.1% narrow": ("mirt", nodes.Nodes, "prior", narrow_on_a_lattice),
+    "angles taken for covariances": ("mirt", coordinates.Coordinates, "plain", lambda _, x: x),
     "items in the wrong tier": (
         "mirt",
-        *altered(nodes.Tiers, "of", lambda t: t._replace(of_item=t.of_item[::-1].copy())),
+        *altered(nodes.Tiers, "of", lambda t: t._replace(of_item=np.roll(t.of_item, 1))),
     ),
     "modes of several factors 0.1% off": (
         "mirt",

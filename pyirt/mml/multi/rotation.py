@@ -90,13 +90,6 @@ _SEARCHES = {
 }
 
 
-def criterion(loadings: Floats, method: str) -> float:
-    """What the rotation minimises. Promax has nothing of the kind."""
-    return (
-        float(_SEARCHES[method].criterion(loadings[None])[0][0]) if method in _SEARCHES else np.nan
-    )
-
-
 def _promax(loadings: Floats, axes: Floats) -> Floats:
     """Hendrickson and White (1964), from the varimax `axes`."""
     varimax = loadings @ axes

@@ -11,7 +11,6 @@ import pyirt
 from pyirt.data.responses import as_responses
 from pyirt.mml.multi.group import GroupModel
 from pyirt.mml.multi.orientation import mirrored
-from pyirt.mml.multi.rotation import criterion
 from pyirt.mml.rotations import ROTATIONS
 from pyirt.mml.structure import structure_of
 from pyirt.numerics.arrays import Floats
@@ -99,6 +98,16 @@ def aligned(ours: Floats, theirs: Floats) -> Floats:
     turn = np.zeros(overlaps.shape)
     turn[rows, columns] = np.where(overlaps[rows, columns] < 0, -1, 1)
     return turn
+
+
+def criterion(loadings: Floats, method: str) -> float:
+    """What the rotation minimises, by its definition. Promax has nothing of the kind."""
+    squares = loadings**2
+    if method.startswith("geomin"):
+        return float(((squares + 0.01).prod(axis=1) ** (1 / squares.shape[1])).sum())
+    if method == "oblimin":
+        return float(np.triu(squares.T @ squares, 1).sum())
+    return -float(squares.var(axis=0).sum()) if method == "varimax" else math.nan
 
 
 def _rotations(fit: pyirt.MirtFit) -> Answer:
@@ -241,8 +250,6 @@ class FactorCheck:
 
     def _check_it_stays(self, topic: str, ours: Answer, nodes: Nodes) -> None:
         self._require_inside(ours)
-        if not ours["converged"]:
-            raise UnansweredError("the likelihood is too flat for a tight optimum")
         theirs = self._from_ours(topic, ours, nodes)
         explain = cache(partial(self._why_it_moves, topic, ours, nodes))
         tolerances = {
