@@ -111,11 +111,10 @@ class Curves(NamedTuple):
 
 
 def curves_at(basis: Floats, blocks: list[Floats]) -> Curves:
-    # Not by BLAS, whose last digit would depend on how many ages are asked for.
+    # Row by row and not by BLAS, or the last digit would depend on how many ages are asked for.
     def series(coefficients: Floats, first: int = 0) -> Floats:
-        return np.asarray(
-            np.einsum("aj,j->a", basis[:, first : coefficients.size], coefficients[first:])
-        )
+        rows = np.ascontiguousarray(basis[:, first : coefficients.size])
+        return np.asarray(np.einsum("aj,j->a", rows, coefficients[first:]))
 
     level, change = np.exp(blocks[SPREAD][0]), _SHARPNESS * (1 + series(blocks[SPREAD], 1))
     bent = np.logaddexp(0, change)
