@@ -11,8 +11,9 @@ import pyirt
 import r_bridge
 import validation
 from pyirt.diagnostics.cohorts import cohorts_of
-from pyirt.diagnostics.curves import MIRT_GRID, GroupItems
+from pyirt.diagnostics.curves import GroupItems
 from pyirt.diagnostics.sum_scores import score_tables
+from pyirt.mml.grid import mirts_grid
 from validation.known import Known
 from validation.recipes import ItemRecipe
 
@@ -113,7 +114,9 @@ def pooled_by_the_rule(table):
 def test_mirt_departs_from_its_rule_for_pooling_cells(live_mirt):
     fits = both(ItemRecipe(60, 6, categories=3, seed=2).for_mirt("graded"), Known.MIRT_CELLS)
     items, (cohort,) = GroupItems(fits[0].table, 0), cohorts_of(fits[0].problem)
-    expected = list(map(pooled_by_the_rule, score_tables(items, items.ability(MIRT_GRID), cohort)))
+    expected = list(
+        map(pooled_by_the_rule, score_tables(items, items.ability(mirts_grid(1)), cohort))
+    )
     ours, theirs = ((fit.itemfit().S_X2 - expected).abs().max() for fit in fits)
     assert ours < 1e-9 < 0.01 < theirs
 

@@ -18,7 +18,6 @@ from validation.checks.mirt import evidence
 from validation.checks.mirt.derived import check_draws, check_published
 from validation.checks.mirt.diagnostics import DiagnosticsCheck
 from validation.checks.mirt.fits import (
-    NOT_CONVERGED,
     TIGHT_TOL,
     Fits,
     Nodes,
@@ -37,6 +36,7 @@ from validation.tolerances import Tolerance
 
 _MOST_SCORED = 4
 _R_TOL = 1e-7  # mirt starts at our optimum, and a cycle moves a hundredth of the way or more
+_R_CYCLES = 30  # enough to show that it leaves
 _REACH = 7.5  # standard deviations
 _MOST_FINE_NODES = 400_000
 _AT_THE_BOUND = 1e-4
@@ -46,7 +46,7 @@ _COINCIDE = "the factors coincide, which mirt's grid cannot hold"
 class FactorFits(Fits):
     def __init__(self, study: MirtStudy, reference: Reference) -> None:
         super().__init__(study, reference)
-        self.r_tight["tol"] = _R_TOL
+        self.r_tight = {"tol": _R_TOL, "max_iter": _R_CYCLES}
 
     def coincide(self, answer: Answer) -> bool:
         return bool(
@@ -275,7 +275,7 @@ class FactorCheck:
                 not (known := self._why_it_moves("accurate", best, fits.fine_grid))
                 and not accurate["converged"]
             ):
-                raise UnansweredError(NOT_CONVERGED)
+                raise UnansweredError(f"mirt did not converge in {_R_CYCLES} cycles")
             return known
         at_theirs = observe(fits.at(theirs["estimates"], tol=TIGHT_TOL))
         if fits.height(at_theirs) > fits.height(best):
