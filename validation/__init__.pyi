@@ -1,5 +1,6 @@
 from .comparison import compare as compare
 from .exploration import explore as explore
+from .ports.run import check_port as check_port
 from .report import Report as Report
 from .report import Verdict as Verdict
 from .studies import MirtStudy as MirtStudy

@@ -1,11 +1,14 @@
 """Compare two results that a user already has."""
 
+import contextlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import pyirt
 from pyirt.data.sample import Sample
+from pyirt.data.tables import is_frame, is_series
 from pyirt.errors import ModelError
 from pyirt.norming.conventional import ConventionalNorms
 from pyirt.norming.parametric.result import ParametricNorms
@@ -15,11 +18,15 @@ from validation.checks import mixed, rasch
 from validation.checks.mirt.factors import mirt_check
 from validation.checks.mirt.fits import observe
 from validation.checks.norms import parametric, taylor
+from validation.diagnosis.causes import Expectation, FaultError
+from validation.diagnosis.conditional import Thresholds
+from validation.diagnosis.items import ItemEstimates
+from validation.diagnosis.tables import Table
 from validation.judge import Judge, quietly
 from validation.reference import Reference, UnansweredError
-from validation.report import Report
+from validation.report import Report, Verdict
 from validation.studies import MirtStudy, NormStudy
-from validation.tolerances import Tolerance
+from validation.tolerances import Profile, Tolerance, allowance_of
 
 Result = pyirt.MirtFit | pyirt.RaschFit | pyirt.AndersenTest | pyirt.Norms | pyirt.MixedFit
 _CASE = "given results"
@@ -113,21 +120,74 @@ def _compare(ours: Result, theirs: Any, judge: Judge) -> None:
         judge.compare_all(rasch.observe_test(ours), rasch.observe_test(theirs), rasch.TEST_DEFAULTS)
 
 
-def compare(first: Result, second: Result) -> Report:
-    """Compare two results of one kind and the same data, within R's default stopping error.
+def _is_table(given: Any) -> bool:
+    return is_frame(given) or is_series(given) or isinstance(given, np.ndarray | list | dict)
 
-    If one is native and one from the bridge, R is asked for more where they differ, to tell a
-    known difference from a disagreement.
+
+def _expectation(result: Any) -> Expectation:
+    if isinstance(result, pyirt.ItemModel):
+        return ItemEstimates(result)
+    if isinstance(result, pyirt.RaschFit):
+        return Thresholds(result)
+    if not _is_table(result):
+        raise ModelError(
+            f"A table cannot be compared with a {type(result).__name__}. Pass an item response "
+            "model, a conditional fit, or a second table."
+        )
+    return Table.of(result)
+
+
+def _compare_with_table(reference: Any, table: Any, allowed: float) -> Report:
+    expectation, label = _expectation(reference), getattr(reference, "backend", "the first table")
+    name = "tables" if _is_table(reference) else type(reference).__name__
+    judge = Judge(name, _CASE, Reference(str(label), None, "given"))
+    with quietly(), judge.layer(0):
+        try:
+            judge.examine(expectation, expectation.read(table), allowed)
+        except FaultError as error:
+            judge.fault(expectation.quantity, error.finding)
+    return judge.report()
+
+
+def _diagnosed(report: Report, ours: Any, theirs: Any) -> Report:
+    """With the cause on the row of the estimates, if they disagree."""
+    rows = list(report.rows)
+    for place, row in enumerate(rows):
+        if row.verdict == Verdict.DISAGREE and row.quantity in ("estimates", "contrasts"):
+            with contextlib.suppress(ModelError):  # such as for several groups
+                found = _compare_with_table(ours, theirs.main_table(), row.allowed).rows[0]
+                rows[place] = row._replace(note=found.note, cause=found.cause)
+    return replace(report, rows=tuple(rows))
+
+
+def compare(first: Any, second: Any, profile: Profile | None = None) -> Report:
+    """Compare two results of one kind and the same data, or a result and a table of estimates.
+
+    Two results are held to R's default stopping error. If one is native and one from the bridge, R
+    is asked for more where they differ, to tell a known difference from a disagreement. A table,
+    or a model without data, is held to the `profile`, as in `check_port`.
     """
+    if _is_table(first) and not _is_table(second):
+        first, second = second, first
+    are_fits = isinstance(first, pyirt.MirtFit) and isinstance(second, pyirt.MirtFit)
+    if isinstance(first, pyirt.ItemModel) and isinstance(second, pyirt.ItemModel) and not are_fits:
+        first, second = (second, first) if isinstance(second, pyirt.MirtFit) else (first, second)
+        second = second.coef()
+    if _is_table(second):
+        return _compare_with_table(
+            first, second, allowance_of("default" if profile is None else profile)
+        )
     if not isinstance(first, Result) or type(first) is not type(second):
         raise ModelError(
             f"Cannot compare {type(first).__name__} with {type(second).__name__}. Pass two results "
             "of the same call, such as pyirt.mirt(data) and r_bridge.mirt(data)."
         )
+    if profile is not None:
+        raise ModelError("Two results have tolerances of their own. Compare their coef() tables.")
     ours, theirs = (second, first) if isinstance(first.backend, Package) else (first, second)
     label = theirs.backend
     live = label if isinstance(label, Package) and not isinstance(ours.backend, Package) else None
     judge = Judge(type(ours).__name__, _CASE, Reference(str(label), live, "given"))
     with quietly(), judge.layer(3):
         _compare(ours, theirs, judge)
-    return Report(tuple(judge.rows))
+    return _diagnosed(judge.report(), ours, theirs)

@@ -12,6 +12,7 @@ from pyirt.errors import PyirtError, check_count, check_option
 from pyirt.numerics.jobs import Journal, run_jobs
 from r_bridge import routing
 from r_bridge.environments import PACKAGES
+from validation.reference import Reference
 from validation.report import Report, Row, Verdict
 from validation.studies import Study
 from validation.suite import check
@@ -166,10 +167,9 @@ def explore(
     cases: dict[tuple[str, int], list[Row]] = {}
     results = run_jobs(work, batches, executor, Journal(journal, settings) if journal else None)
     for batch, rows in zip(batches, results, strict=True):
-        by_case = itertools.groupby(
-            (Row(*row[:8], Verdict(row[8]), row[9]) for row in rows), lambda row: row.case
-        )
+        by_case = itertools.groupby(map(Row.revived, rows), lambda row: row.case)
         cases |= {
             (case, batch.kind): list(own) for case, own in by_case
         }  # batches may repeat a study
-    return Report(tuple(row for rows in cases.values() for row in rows))
+    shown = Reference.from_r(package).versions | {"seed": str(seed)}
+    return Report(tuple(row for rows in cases.values() for row in rows), (), shown)

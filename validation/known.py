@@ -32,6 +32,10 @@ class Known(Enum):
         "mirt 1.41 to 1.46.1",
         "its search for a MAP, ML or WLE score can end off the highest point",
     )
+    MIRT_WLE = (
+        "mirt 1.41 to 1.46.1",
+        "its WLE maximises the likelihood times √I, which for these items is not Warm's equation",
+    )
     MIRT_SUBTRACTS = (
         "mirt 1.41 to 1.46.1",
         "it finds small probabilities by subtraction, and loses digits on very unlikely answers",
@@ -116,6 +120,10 @@ class Known(Enum):
         "psychotools 0.7-4",
         "its rating scale model has wrong score contributions for persons with missing answers",
     )
+    PSYCHOTOOLS_BOOKLETS = (
+        "psychotools 0.7-4",
+        "on some booklet designs, pcmodel and rsmodel maximise a wrong log-likelihood",
+    )
     PSYCHOTOOLS_BIC = (
         "psychotools 0.7-4",
         "its BIC counts rows, not the persons that weighted rows stand for",
@@ -142,7 +150,7 @@ class Known(Enum):
     )
     CNORM_FAR_TAIL = (
         "cNORM 3.6.0",
-        "a score so high that its percentile rounds to 100 gets the mean norm, or none",
+        "a score so far out that its percentile rounds to 0 or 100 gets the mean norm, or none",
     )
     CNORM_CLIPS = (
         "cNORM 3.6.0",

@@ -4,7 +4,7 @@ They draw from numpy's legacy generator, whose streams never change: recorded an
 """
 
 import warnings
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ _MIXED = ("2PL", "graded", "gpcm", "nominal", "graded")
 
 def describe(recipe: Any) -> str:
     """The call that makes this recipe, without the arguments left at their defaults."""
-    values = {field.name: (getattr(recipe, field.name), field.default) for field in fields(recipe)}
+    values = {each.name: (getattr(recipe, each.name), each.default) for each in fields(recipe)}
     given = (f"{name}={value!r}" for name, (value, default) in values.items() if value != default)
     return f"{type(recipe).__name__}({', '.join(given)})"
 
@@ -132,11 +132,12 @@ class ItemRecipe:
     groups: int = 1
     guessing: float = 0.0
     seed: int = 0
+    slipping: float = field(default=0.0, kw_only=True)
 
     def _sums(self, theta: Floats, slopes: Floats, random: Random) -> Floats:
         return np.outer(theta, slopes)
 
-    def _draw(self) -> tuple[pd.DataFrame, Floats | None, Random]:
+    def draw(self) -> tuple[pd.DataFrame, Floats | None, Random]:
         random, shape = Random(self.seed), (self.persons, self.items)
         slopes = self.slope * np.exp(self.slope_spread * random.uniform(-1, 1, self.items))
         slopes[: self.reversed_items] *= -1
@@ -150,7 +151,9 @@ class ItemRecipe:
             + random.uniform(-1.5, 1.5, self.items)
         )
         cuts = 1.1 * (np.arange(self.categories - 1) - (self.categories - 2) / 2)
-        chances = self.guessing + (1 - self.guessing) * expit(logits[..., None] - cuts)
+        chances = self.guessing + (1 - self.slipping - self.guessing) * expit(
+            logits[..., None] - cuts
+        )
         codes = (random.random_sample(shape)[..., None] < chances).sum(axis=2).astype(float)
         codes += self.first_code
         if self.missing == "random":
@@ -181,7 +184,7 @@ class ItemRecipe:
         `itemtype` may be "mixed". `invariance` is a key of `INVARIANCE`, and `extra`, for one
         group, one of `EXTRAS`.
         """
-        data, weights, random = self._draw()
+        data, weights, random = self.draw()
         options: dict[str, Any] = {"itemtype": itemtype}
         options["freq_weights" if self.weights == "counts" else "survey_weights"] = weights
         if itemtype == "mixed":
@@ -207,7 +210,7 @@ class ItemRecipe:
 
     def for_rasch(self, split: str | int, model: str = "Rasch") -> RaschStudy:
         """`split` is a rule of `andersen_test`, or a number of random groups."""
-        data, weights, random = self._draw()
+        data, weights, random = self.draw()
         groups = split if isinstance(split, str) else random.randint(0, split, self.persons)
         arguments = repr(split) + (f", {model!r}" if model != "Rasch" else "")
         return RaschStudy(f"{describe(self)}.for_rasch({arguments})", data, weights, groups, model)

@@ -137,13 +137,15 @@ def factor_studies(
 @st.composite
 def rasch_studies(draw: st.DrawFn, models: tuple[str, ...] = tuple(MODELS)) -> RaschStudy:
     model = draw(st.sampled_from(models))
+    splits: list[str | int] = ["median", "mean", 2, 3, "quantiles"]
+    split = draw(st.sampled_from(splits))
     if model == "Rasch":
-        recipe = draw(item_recipes(persons=(200, 600), items=(5, 12)))
+        fewest = 8 if split == "quantiles" else 5  # or a third of the persons have one score
+        recipe = draw(item_recipes(persons=(200, 600), items=(fewest, 12)))
     else:
         recipe = draw(item_recipes(persons=(400, 900), items=(5, 8)))
         recipe = replace(recipe, categories=draw(st.integers(3, 4)))
-    splits: list[str | int] = ["median", "mean", 2, 3, "quantiles"]
-    return recipe.for_rasch(draw(st.sampled_from(splits)), model)
+    return recipe.for_rasch(split, model)
 
 
 @st.composite

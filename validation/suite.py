@@ -58,7 +58,7 @@ def check(study: Study, reference: Reference | None = None) -> Report:
         else:
             check_option("method", study.method, _NORM_CHECKS)
             _NORM_CHECKS[study.method](study, judge)
-    return Report(tuple(judge.rows))
+    return judge.report()
 
 
 def built_in_studies() -> list[Study]:

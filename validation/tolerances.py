@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pyirt.errors import ModelError, listing
+
 
 class Tolerance(Enum):
     """Two numbers agree within `absolute + relative * |R's number|`."""
@@ -53,6 +55,11 @@ class Tolerance(Enum):
     LME4_LOGLIK = 1e-5, 0.0, "lme4 and WeMix stop at steps near 1e-4; this is their square."
     LME4_ESTIMATES = 2e-3, 1e-3, "In SDs of the outcome: what such a log-likelihood leaves open."
 
+    # Ports and tables: the profiles. Norms are measured in SDs.
+    TIGHT = 1e-5, 0.0, "For programs that converge fully and integrate finely, as in layer 2."
+    DEFAULT = 5e-3, 0.0, "What mirt itself needs on its defaults."
+    LOOSE = 5e-2, 0.0, "Below the standard errors of the drawn cases, so it finds only real faults."
+
     def __init__(self, absolute: float, relative: float, reason: str) -> None:
         self.absolute, self.relative, self.reason = absolute, relative, reason
 
@@ -80,3 +87,16 @@ class Tolerance(Enum):
 
 # A run fails if more of its cases than this could not be compared in full.
 MOST_NOT_COMPARABLE = 0.05
+
+Profile = str | float
+PROFILES = {t.name.lower(): t for t in (Tolerance.TIGHT, Tolerance.DEFAULT, Tolerance.LOOSE)}
+
+
+def allowance_of(profile: Profile) -> float:
+    if isinstance(profile, str) and profile in PROFILES:
+        return PROFILES[profile].absolute
+    if isinstance(profile, bool) or not (
+        isinstance(profile, int | float) and 0 <= profile < np.inf
+    ):
+        raise ModelError(f"profile={profile!r} must be {listing(PROFILES)}, or a number from 0 up.")
+    return float(profile)

@@ -16,7 +16,7 @@ from pyirt.numerics.arrays import Bools, Floats
 from pyirt.numerics.linear import invert_information
 
 MOST_CONTRIBUTIONS = 500_000_000
-_NO_CHANCE = 600.0  # the η of a category that nobody chose
+NO_CHANCE = 600.0  # the η of a category that nobody chose
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class NativeScale:
 
         design, eta = self.part.design, self._eta(False)
         centre = self._origin(eta, np.ones(len(eta), bool))
-        logs = -np.where(design.possible, eta[..., 0] - design.steps * centre, _NO_CHANCE)
+        logs = -np.where(design.possible, eta[..., 0] - design.steps * centre, NO_CHANCE)
         values = np.column_stack([np.ones(len(logs)), logs[:, 1:] - logs[:, :1]])
         bank = ItemBank([PartialCredit(logs.shape[1])] * len(logs))
         scores = modal_scores(Task(answers, bank, values, np.array([[0.0, 1.0]])), "ML", False)

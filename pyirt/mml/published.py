@@ -72,14 +72,26 @@ def _with_aliases(columns: dict[str, Floats], itemtype: str, family: Family) -> 
     return {name: np.full(size, value) for name, value in implied.items()} | renamed
 
 
+def stated_values(
+    given: dict[str, Floats], itemtype: str, family: Family
+) -> tuple[Floats, dict[str, Floats], bool]:
+    """The family's values, unchecked; the columns by mirt's names; and whether in the IRT form.
+
+    A `KeyError` names a column that is lacking.
+    """
+    columns = _with_aliases(given, itemtype, family)
+    is_irt = "a1" not in columns or (itemtype == "nominal" and "c1" in columns)
+    is_irt &= not isinstance(family, Compensatory)
+    values = family.from_irt_pars(columns) if is_irt else stacked(columns, family.names)
+    return values, columns, is_irt
+
+
 def _values(
     given: dict[str, Floats], itemtype: str, family: Family, items: Sequence[Hashable]
 ) -> Floats:
     """Whatever is given beyond the family's parameters, such as g = 0, must be what they imply."""
-    columns = _with_aliases(given, itemtype, family)
-    is_irt = "a1" not in columns or (itemtype == "nominal" and "c1" in columns)
     try:
-        values = family.from_irt_pars(columns) if is_irt else stacked(columns, family.names)
+        values, columns, is_irt = stated_values(given, itemtype, family)
     except KeyError as error:
         raise ModelError(
             f"The {itemtype} item {listing(items[:1])} has no value for {error}. It has "

@@ -7,6 +7,7 @@ conditional_model <- function(kind, data, weights, npar, tol) {
   if (any(weights != 1)) control$start <- numeric(npar)
   # raschmodel's Hessian fails for a person with three answers or fewer. pcmodel's does not.
   if (kind == "Rasch" && min(rowSums(!is.na(data))) <= 3) kind <- "pcm"
+  if (kind == "rsm" && diff(range(data, na.rm = TRUE)) == 1) kind <- "pcm"  # which rsmodel refuses
   fit <- switch(kind, Rasch = psychotools::raschmodel, pcm = psychotools::pcmodel,
                 rsm = psychotools::rsmodel)
   # Unless every item has a 0, psychotools would shift each by its own lowest code.
@@ -34,6 +35,16 @@ psychotools_fit <- function(kind, codes, weights, npar, tol) {
     coefficients = stats::coef(model),
     covariance = stats::vcov(model), model = pack(model)
   )
+}
+
+# From its symmetric functions, person by person. `eta` is (items, categories above the lowest).
+psychotools_loglik <- function(codes, weights, eta) {
+  sum(weights * apply(codes, 1, function(row) {
+    given <- which(!is.na(row))
+    own <- lapply(given, function(item) eta[item, !is.na(eta[item, ])])
+    gamma <- psychotools::elementary_symmetric_functions(own, order = 0)[[1]]
+    -sum(cbind(0, eta)[cbind(given, row[given] + 1)]) - log(gamma[sum(row[given]) + 1])
+  }))
 }
 
 with_errors <- function(found) cbind(unlist(unclass(found)), sqrt(diag(stats::vcov(found))))

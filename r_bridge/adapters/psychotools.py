@@ -12,6 +12,7 @@ import pandas as pd
 from pyirt.cml.andersen import AndersenTest
 from pyirt.cml.problem import Part, RaschProblem, specify
 from pyirt.cml.result import RaschFit
+from pyirt.cml.scale import NO_CHANCE
 from pyirt.cml.splits import parts_of, split_persons
 from pyirt.data.answers import Answers
 from pyirt.data.selection import chosen_items
@@ -67,8 +68,18 @@ class RScale:
     def estfun(self) -> Floats:
         return self._call("psychotools_estfun")
 
+    def loglik_at(self, coefficients: Floats) -> float:
+        """By the definition, which is not always the log-likelihood that psychotools reports."""
+        sample, design, _ = self.part
+        eta = np.where(design.possible, design.eta(np.append(0.0, coefficients)), NO_CHANCE)
+        points = design.low[:, None] + np.arange(1, eta.shape[1])
+        eta = np.take_along_axis(eta, points.clip(max=eta.shape[1] - 1), axis=1)
+        rows = {"codes": sample.answers.to_matrix() - design.low, "weights": sample.weights}
+        eta[points > design.top[:, None]] = np.nan
+        return float(self.package.call("psychotools_loglik", **rows, eta=eta).item())
 
-def _fit(problem: RaschProblem) -> RaschFit:
+
+def fit_problem(problem: RaschProblem) -> RaschFit:
     r_package, (sample, design, _) = package("psychotools"), problem.whole
     if problem.model == "rsm" and design.has_gap.any():
         raise RError("psychotools lets a rating scale's null category drift. Use pyirt.rsmodel.")
@@ -92,19 +103,19 @@ def _fit(problem: RaschProblem) -> RaschFit:
 
 def raschmodel(data: Any, weights: Any = None, *, tol: float | None = None) -> RaschFit:
     """`pyirt.raschmodel`, computed by psychotools, whose `reltol` is set to `tol` squared."""
-    return _fit(specify("Rasch", data, weights, tol))
+    return fit_problem(specify("Rasch", data, weights, tol))
 
 
 def pcmodel(
     data: Any, weights: Any = None, nullcats: str = "keep", *, tol: float | None = None
 ) -> RaschFit:
     """`pyirt.pcmodel`, computed by psychotools."""
-    return _fit(specify("pcm", data, weights, tol, nullcats))
+    return fit_problem(specify("pcm", data, weights, tol, nullcats))
 
 
 def rsmodel(data: Any, weights: Any = None, *, tol: float | None = None) -> RaschFit:
     """`pyirt.rsmodel`, computed by psychotools."""
-    return _fit(specify("rsm", data, weights, tol))
+    return fit_problem(specify("rsm", data, weights, tol))
 
 
 def _pair(first: RaschFit, second: RaschFit) -> tuple[Package, dict[str, bytes]]:
@@ -162,7 +173,10 @@ def andersen_test(
             problem.model, problem.responses, problem.weights, group_of, list(groups.parts)
         )
         groups = replace(groups, group_of=group_of, parts=parts)
-    fits = [_fit(replace(problem, whole=part)) for part in (problem.whole, *groups.parts.values())]
+    fits = [
+        fit_problem(replace(problem, whole=part))
+        for part in (problem.whole, *groups.parts.values())
+    ]
     logliks, dfs = np.array([(fit.loglik, fit.npar) for fit in fits]).T
     reply = r_package.call("psychotools_ratio", logliks=logliks, dfs=dfs)
     unfinished = [note for fit in fits if not fit.converged for note in fit.notes[:1]]

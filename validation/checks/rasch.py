@@ -1,21 +1,24 @@
 """Conditional maximum likelihood and Andersen's test against psychotools."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 import pyirt
+from pyirt.cml.fit import estimate
 from pyirt.cml.likelihood import RaschLikelihood
-from pyirt.cml.problem import MODELS, Part
+from pyirt.cml.problem import MODELS, Part, RaschProblem
 from pyirt.cml.scale import NativeScale
 from pyirt.data.responses import as_responses
 from pyirt.errors import check_option
+from pyirt.numerics.arrays import Floats
+from r_bridge.adapters import psychotools
 from validation.judge import Judge
 from validation.known import Known
-from validation.reference import Answer, UnansweredError
+from validation.reference import Answer, Reference, UnansweredError
 from validation.studies import RaschStudy
 from validation.tolerances import Tolerance
 
@@ -98,6 +101,33 @@ def observe_test(test: pyirt.AndersenTest) -> Answer:
     return answer
 
 
+def why_likelihoods_differ(
+    problem: RaschProblem, parts: Iterable[Part], reference: Reference
+) -> Known | None:
+    """Where they differ, its own symmetric functions refute its figure, and confirm our peak."""
+    known = None
+    for part in parts:
+        loglik, scale, _ = estimate(part, _TIGHT_TOL)
+
+        def question(
+            _: pyirt.Backend, part: Part = part, ours: Floats = scale.coefficients
+        ) -> Answer:
+            fit = psychotools.fit_problem(replace(problem, whole=part, tol=_TIGHT_TOL))
+            assert isinstance(fit.scale, psychotools.RScale)
+            points = ours, fit.scale.coefficients
+            return {"reported": fit.loglik, "true": np.array([*map(fit.scale.loglik_at, points)])}
+
+        theirs = reference.ask(f"by the definition, at {loglik:.4f}", question)
+        if not Tolerance.TIGHT_LOGLIK.holds(loglik, theirs["reported"]):
+            at_ours, at_theirs = theirs["true"]
+            is_refuted = not Tolerance.TIGHT_LOGLIK.holds(at_theirs, theirs["reported"])
+            is_peak = Tolerance.TIGHT_LOGLIK.holds([loglik] * 2, [at_ours, max(theirs["true"])])
+            if not (is_refuted and is_peak):
+                return None
+            known = Known.PSYCHOTOOLS_BOOKLETS
+    return known
+
+
 class RaschCheck:
     def __init__(self, study: RaschStudy, judge: Judge) -> None:
         self._study, self._judge = study, judge
@@ -121,7 +151,10 @@ class RaschCheck:
             )
             likelihood = RaschLikelihood(whole.statistics, whole.design)
             loglik = likelihood.evaluate(np.append(0.0, theirs["contrasts"]))[0]
-            judge.compare("log-likelihood", loglik, theirs["log-likelihood"], Tolerance.ARITHMETIC)
+            logliks = loglik, theirs["log-likelihood"]
+            why = partial(why_likelihoods_differ, self._ours.problem, [whole], judge.reference)
+            if not judge.compare("log-likelihood", *logliks, Tolerance.ARITHMETIC, why):
+                return
             ours = _observe_accessors(
                 replace(self._ours, scale=NativeScale(whole, theirs["contrasts"]))
             )
@@ -140,9 +173,8 @@ class RaschCheck:
             judge.compare_all(ours, theirs, bic, lambda: self._why_bic_differs(ours, theirs))
             if self._study.split is not None:
                 ours, theirs = self._tests(_TIGHT_TOL)
-                judge.compare_all(
-                    ours, theirs, _TEST_TIGHT | {q: t for q, t in _BY_GROUP.items() if q in ours}
-                )
+                by_group = {q: t for q, t in _BY_GROUP.items() if q in ours}
+                judge.compare_all(ours, theirs, _TEST_TIGHT | by_group, self._why_tests_differ)
         with judge.layer(3):
             ours, theirs = self._fits(None)
             judge.compare_all(
@@ -157,7 +189,10 @@ class RaschCheck:
                     ours,
                     theirs,
                     TEST_DEFAULTS,
-                    partial(self._why_defaults_differ, self._tests, ours, theirs),
+                    lambda: (
+                        self._why_defaults_differ(self._tests, ours, theirs)
+                        or self._why_tests_differ()
+                    ),
                 )
 
     def _why_contributions_differ(self, ours: Answer, theirs: Answer) -> Known | None:
@@ -191,14 +226,21 @@ class RaschCheck:
             raise UnansweredError("psychotools did not converge")
         return question(pyirt), theirs
 
+    def _test(self, backend: pyirt.Backend, tol: float | None = None) -> pyirt.AndersenTest:
+        study = self._study
+        return backend.andersen_test(
+            self._data, study.split, study.weights, model=study.model, n_groups=3, tol=tol
+        )
+
+    def _why_tests_differ(self) -> Known | None:
+        test = self._test(pyirt)
+        return why_likelihoods_differ(
+            test.problem, test.split.parts.values(), self._judge.reference
+        )
+
     def _tests(self, tol: float | None) -> tuple[Answer, Answer]:
         def question(backend: pyirt.Backend) -> Answer:
-            study = self._study
-            return observe_test(
-                backend.andersen_test(
-                    self._data, study.split, study.weights, model=study.model, n_groups=3, tol=tol
-                )
-            )
+            return observe_test(self._test(backend, tol))
 
         try:
             ours = question(pyirt)

@@ -208,7 +208,15 @@ def why_errors_differ_at(
     line = np.append(fit.required_covariance()[worst] / errors[worst], 0)[free.place_of_row[:-1]]
     falls = _bend(fits, f"{topic}, along an error", values, _PROBE_IN_ERRORS * line, nodes)
     bend = falls.sum() * fits.unit / _PROBE_IN_ERRORS**2
-    return known if Tolerance.TIGHT_SE.holds(1.0, bend) else None
+    if Tolerance.TIGHT_SE.holds(1.0, bend):
+        return known
+    if nodes or not table.regression:
+        return None
+    # Where its grid cuts a person's prior off, mirt's log-likelihood is not what its EM climbs.
+    wide = observe(fits.at(values, se=True, compat=True, **fits.fine_grid))
+    if not Tolerance.MIRT_SE.holds(ours["standard errors"], wide["standard errors"]):
+        return None
+    return why_errors_differ_at(fits, f"{topic}, wide", values, wide, theirs, fits.fine_grid)
 
 
 def why_errors_differ(fits: Fits, topic: str, ours: Answer, nodes: Nodes) -> Known | None:

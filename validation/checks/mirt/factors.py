@@ -79,6 +79,21 @@ class FactorFits(Fits):
             raise UnansweredError("a grid that is fine enough is too large for mirt")
         return {"quadpts": n, "theta_lim": (-reach, reach)}
 
+    def from_ours(self, topic: str, ours: Answer, nodes: Nodes, latent: bool = True) -> Answer:
+        """EM on several factors is slow, so it starts at our optimum. It must stay there."""
+        values = ours["estimates"]
+        pars = self.pars(values) if latent else evidence.fixing_latent(self, values)
+        return self.ask(
+            topic + ", given our latent" * (not latent), pars=pars, **self.r_tight, **nodes
+        )
+
+    def why_it_moves(self, topic: str, ours: Answer, nodes: Nodes) -> Known | None:
+        if evidence.may_weight_by_answers(self):
+            given = self.from_ours(topic, ours, nodes, latent=False)
+            if Tolerance.TIGHT_ESTIMATES.holds(ours["estimates"], given["estimates"]):
+                return Known.MIRT_VARIANCE_WEIGHTS
+        return None
+
     def facing(self, ours: Answer, theirs: Answer) -> Answer:
         """R's answer, with each factor mirrored that runs the other way."""
         rows = self.table.slope_rows
@@ -232,26 +247,10 @@ class FactorCheck:
             why = Known.MIRT_ROTATION if is_lower else None
             judge.compare_all(ours, faced, dict.fromkeys(faced, tolerance), partial(_just, why))
 
-    def _from_ours(self, topic: str, ours: Answer, nodes: Nodes, latent: bool = True) -> Answer:
-        """EM on several factors is slow, so it starts at our optimum. It must stay there."""
-        fits, values = self._fits, ours["estimates"]
-        pars = fits.pars(values) if latent else evidence.fixing_latent(fits, values)
-        return fits.ask(
-            topic + ", given our latent" * (not latent), pars=pars, **fits.r_tight, **nodes
-        )
-
-    def _why_it_moves(self, topic: str, ours: Answer, nodes: Nodes) -> Known | None:
-        fits = self._fits
-        if evidence.may_weight_by_answers(fits):
-            given = self._from_ours(topic, ours, nodes, latent=False)
-            if Tolerance.TIGHT_ESTIMATES.holds(ours["estimates"], given["estimates"]):
-                return Known.MIRT_VARIANCE_WEIGHTS
-        return None
-
     def _check_it_stays(self, topic: str, ours: Answer, nodes: Nodes) -> None:
         self._require_inside(ours)
-        theirs = self._from_ours(topic, ours, nodes)
-        explain = cache(partial(self._why_it_moves, topic, ours, nodes))
+        theirs = self._fits.from_ours(topic, ours, nodes)
+        explain = cache(partial(self._fits.why_it_moves, topic, ours, nodes))
         tolerances = {
             "log-likelihood": Tolerance.TIGHT_LOGLIK,
             "estimates": Tolerance.TIGHT_ESTIMATES,
@@ -269,10 +268,10 @@ class FactorCheck:
             return None
         if not Tolerance.MIRT_ESTIMATES.holds(ours["estimates"], best["estimates"]):
             return None
-        accurate = self._from_ours("accurate", best, fits.fine_grid)
+        accurate = self._fits.from_ours("accurate", best, fits.fine_grid)
         if not Tolerance.TIGHT_ESTIMATES.holds(best["estimates"], accurate["estimates"]):
             if (
-                not (known := self._why_it_moves("accurate", best, fits.fine_grid))
+                not (known := self._fits.why_it_moves("accurate", best, fits.fine_grid))
                 and not accurate["converged"]
             ):
                 raise UnansweredError(f"mirt did not converge in {_R_CYCLES} cycles")

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import pyirt
-from pyirt.numerics.arrays import Floats
+from pyirt.numerics.arrays import Floats, Ints
 from validation.checks.mirt.fits import Fits, new_persons, places_of
 from validation.judge import Judge
 from validation.known import Known
@@ -42,11 +42,11 @@ def _objective(fit: pyirt.MirtFit, method: str, place: int, theta: Floats) -> Fl
     return heights
 
 
-def _why_scores_differ(
-    fit: pyirt.MirtFit, method: str, ours: Floats, theirs: Floats
+def why_scores_differ(
+    fit: pyirt.MirtFit, method: str, places: Ints, ours: Floats, theirs: Floats
 ) -> Known | None:
     """Wherever they differ, ours is the higher point and, if finite, has the right curvature."""
-    for place, own, other in zip(places_of(fit, _MOST_SCORED), ours, theirs, strict=True):
+    for place, own, other in zip(places, ours, theirs, strict=True):
         if Tolerance.R_ITERATES.holds(own[0], other[0]) and Tolerance.TIGHT_SE.holds(
             own[1], other[1]
         ):
@@ -67,6 +67,6 @@ def check_scores(fits: Fits, judge: Judge) -> None:
     theirs = fits.reference.ask("scores", lambda r: _scores(fits.theirs_at_their_estimates(r)))
     for method in _METHODS:
         own, other = ours[method], theirs[method]
-        explain = partial(_why_scores_differ, fit, method, own, other)
+        explain = partial(why_scores_differ, fit, method, places_of(fit, _MOST_SCORED), own, other)
         judge.compare(f"{method} scores", own[:, 0], other[:, 0], Tolerance.R_ITERATES, explain)
         judge.compare(f"{method} errors", own[:, 1], other[:, 1], Tolerance.TIGHT_SE, explain)

@@ -89,8 +89,8 @@ class ParametricCheck:
 
     def _compare_scores(self, ours: Floats, theirs: Floats, tolerance: Tolerance) -> None:
         def explain() -> Known | None:
-            """Far up, cNORM's probability rounds to 1 or above, and it gives the mean or NaN."""
-            is_lost = (ours == ours.max()) & (ours > 2.99) & (np.isnan(theirs) | (theirs == 0))
+            """Far out, cNORM's probability rounds to 0 or 1, and it gives the mean or NaN."""
+            is_lost = (np.abs(ours) > 2.999) & (np.isnan(theirs) | (theirs == 0))
             return (
                 Known.CNORM_FAR_TAIL if tolerance.holds(ours[~is_lost], theirs[~is_lost]) else None
             )
@@ -116,6 +116,11 @@ class ParametricCheck:
             at_ours = self._ask("our estimates", norms.estimates)["log-likelihood"]
             return Known.CNORM_STOPS_SHORT if at_ours > theirs["log-likelihood"] else None
 
+        def why_errors_differ() -> Known | None:
+            """In a flat valley they change on the way from its estimates to ours."""
+            there = native.fit_problem(self._problem, theirs["estimates"]).errors
+            return explain() if Tolerance.MIRT_SE.holds(there, theirs["standard errors"]) else None
+
         logliks = ours["log-likelihood"], theirs["log-likelihood"]
         if (
             judge.compare("log-likelihood", *logliks, Tolerance.CNORM_LOGLIK, explain)
@@ -123,4 +128,5 @@ class ParametricCheck:
         ):
             self._compare_scores(ours["norm scores"], theirs["norm scores"], Tolerance.CNORM_NORMS)
             if norms.sample.weights is None:  # cNORM reads weights as counts of cases
-                judge.compare_all(ours, theirs, {"standard errors": Tolerance.MIRT_SE})
+                errors = {"standard errors": Tolerance.MIRT_SE}
+                judge.compare_all(ours, theirs, errors, why_errors_differ)

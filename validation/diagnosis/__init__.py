@@ -1,0 +1,1 @@
+"""Why someone's numbers differ from the expected ones."""

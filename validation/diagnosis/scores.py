@@ -1,0 +1,121 @@
+"""Person scores from given items."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import pyirt
+from pyirt.items.family import TINY, Family
+from pyirt.mml.calculator import NativeCalculator
+from pyirt.numerics.arrays import Bools, Floats
+from validation.diagnosis.causes import Cause, Finding, Remainder, Undo, Variant
+from validation.diagnosis.handling import AS_WRONG, movement
+from validation.diagnosis.items import changed, from_difficulties, negated_steps, with_items
+from validation.diagnosis.quadrature import Rule, indicators, usual_rules
+from validation.diagnosis.tables import SCALINGS, Table
+from validation.tolerances import Tolerance
+
+METHODS = ("EAP", "MAP", "ML", "WLE")
+_MOST_FITTED = 200  # persons
+
+
+class Scores(Table):
+    """Of a model whose codes start at 0."""
+
+    def __init__(
+        self, model: pyirt.ItemModel, data: pd.DataFrame, method: str, **nodes: Any
+    ) -> None:
+        self._model, self._data, self._method = model, data, method
+        scores = model.fscores(method, data, **nodes).reset_index(drop=True)
+        scores.loc[np.isinf(scores["F1"]), "SE_F1"] = np.nan
+        super().__init__(scores, f"{method} scores", "persons", 1)
+
+    def cell(self, row: int, column: int) -> str:
+        return f"{('F1', 'SE_F1')[column]} in row {row + 1}"
+
+    def gaps(self, values: Floats, stated: Bools) -> Floats:
+        """Programs find the curvature at a mode by finite differences."""
+        slack = (
+            Tolerance.TIGHT_SE.relative
+            * np.nan_to_num(self.values[:, 1:])
+            * [0, self._method != "EAP"]
+        )
+        return np.maximum(super().gaps(values, stated) - slack, 0)
+
+    def _aliases(self, name: str) -> list[str]:
+        return [name, {"f1": "theta", "se_f1": "se"}[name]]
+
+    def undos(self, stated: Bools) -> list[Undo]:
+        return [undo for undo in super().undos(stated) if undo != self._scalings]
+
+    def _with_items(self, change: Callable[[Family, Floats], Floats]) -> "Scores":
+        table = self._model.table
+        values = changed(self._model, change, np.append(table.value, 0)[table.item_rows])
+        model = with_items(self._model, values)
+        model.table.checked()
+        return Scores(model, self._data, self._method)
+
+    def variants(self) -> list[Variant]:
+        data, method = self._data, self._method
+        tops = pd.Series([codes[-1] for codes in self._model.codebook.categories], data.columns)
+        changes: dict[Finding, Callable[[Family, Floats], Floats]] = {
+            Finding(
+                Cause.FORM, "The intercepts d were taken for difficulties b."
+            ): from_difficulties,
+            Finding(Cause.SIGN, "The intercepts were subtracted, not added."): negated_steps,
+        }
+        for factor in SCALINGS[:2]:
+            finding = Finding(Cause.SCALING, f"The logits were multiplied by D = {factor:g}.")
+            changes[finding] = partial(lambda d, family, own: family.stretched(own, d), factor)
+        answers = {AS_WRONG: data.fillna(0)} if data.isna().any(axis=None) else {}
+        for by, side in ((1, "above"), (-1, "below")) if tops.max() > 1 else ():
+            finding = Finding(Cause.CATEGORIES, f"Each answer counted as the category {side} it.")
+            answers[finding] = (data + by).clip(0 * tops, tops, axis="columns")
+        found: list[Variant] = [(f, partial(self._with_items, c)) for f, c in changes.items()]
+        found += [(f, partial(Scores, self._model, other, method)) for f, other in answers.items()]
+        for other in METHODS:
+            cause = Cause.PRIOR if {method, other} == {"ML", "MAP"} else Cause.METHOD
+            finding = Finding(cause, f"These are {other} scores.")
+            found += [(finding, partial(Scores, self._model, data, other))] * (other != method)
+        return found
+
+    def remainders(self, values: Floats) -> Iterator[Remainder]:
+        rows = np.flatnonzero(np.isfinite(self.values[:, 0]))[:_MOST_FITTED]
+        if self._method == "EAP":
+            yield self._on_a_grid(self._data.iloc[rows], values[rows, 0])
+        if self._method in ("EAP", "MAP") and np.unique(values[rows, 0]).size >= 5:
+            yield self._under_a_prior(self._data.iloc[rows], values[rows, 0])
+
+    def _on_a_grid(self, data: pd.DataFrame, scores: Floats) -> Remainder:
+        table = self._model.table
+        answers = indicators(data.to_numpy(float), table.bank.n_categories)
+
+        def left(rule: Rule) -> float:
+            curves = table.bank.curves(table.value[table.item_rows], rule.nodes[None])
+            logs = np.log(np.maximum(curves.probabilities, TINY)).reshape(-1, rule.nodes.size)
+            return float(np.abs(rule.posteriors(answers @ logs) @ rule.nodes - scores).max())
+
+        rule = min(usual_rules(), key=left)
+        return rule.finding, left(rule)
+
+    def _under_a_prior(self, data: pd.DataFrame, scores: Floats) -> Remainder:
+        from scipy.optimize import least_squares
+
+        def gaps(moments: Floats) -> Floats:
+            value = self._model.table.value.copy()
+            value[self._model.table.latent_rows[0]] = moments[0], moments[1] ** 2
+            table = self._model.table.with_values(value)
+            model = replace(self._model, table=table, calculator=NativeCalculator(table, False))
+            return np.asarray(model.fscores(self._method, data)["F1"].to_numpy() - scores)
+
+        found = least_squares(gaps, [0.0, 1.0], bounds=([-3, 0.2], [3, 10]), diff_step=[1e-4] * 2)
+        mean, sd = np.round(found.x, 2) + 0.0
+        text = f"The prior of ability has mean {mean:g} and SD {sd:g}, not 0 and 1."
+        return Finding(Cause.PRIOR, text), float(np.abs(found.fun).max())
+
+    def effects(self, values: Floats) -> str:
+        return movement(values[:, 0], self.values[:, 0], "Scores")

@@ -1,0 +1,10 @@
+print(reference)
+if (!file.exists("answer_as_read.csv")) {
+  cat("The port gave no usable answer. See diagnosis.txt.\n")
+  quit(status = 1)
+}
+answer <- as.matrix(read.csv("answer_as_read.csv", check.names = FALSE)[colnames(reference)])
+print(answer)
+gap <- max(abs(answer - reference)[is.finite(reference)], na.rm = TRUE)
+cat("The largest difference is", gap, "where", allowed, "is allowed.\n")
+quit(status = gap > allowed)

@@ -1,0 +1,1 @@
+"""Check someone else's implementation."""
