@@ -21,10 +21,13 @@ from .adapters.psychotools import pcmodel as pcmodel
 from .adapters.psychotools import raschmodel as raschmodel
 from .adapters.psychotools import rsmodel as rsmodel
 from .adapters.scalings import compare_scalings as compare_scalings
+from .calling import call as call
 from .datasets import dataset as dataset
 from .errors import RCrashError as RCrashError
 from .errors import RError as RError
 from .errors import RTimeoutError as RTimeoutError
 from .errors import RUnavailableError as RUnavailableError
 from .errors import RWarning as RWarning
+from .exporting import save_rds as save_rds
+from .loading.files import load_rds as load_rds
 from .routing import using as using

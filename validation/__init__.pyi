@@ -1,8 +1,10 @@
+from .comparison import assert_agrees as assert_agrees
 from .comparison import compare as compare
 from .exploration import explore as explore
 from .ports.run import check_port as check_port
 from .report import Report as Report
 from .report import Verdict as Verdict
+from .snapshots import assert_matches_snapshot as assert_matches_snapshot
 from .studies import MirtStudy as MirtStudy
 from .studies import MixedStudy as MixedStudy
 from .studies import NormStudy as NormStudy
@@ -11,3 +13,4 @@ from .studies import RaschStudy as RaschStudy
 from .studies import ScalingStudy as ScalingStudy
 from .suite import check as check
 from .suite import run_suite as run_suite
+from .upgrades import compare_environments as compare_environments

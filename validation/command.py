@@ -1,10 +1,12 @@
-"""Cross-check pyirt against R, on built-in studies, random ones, or your own file.
+"""Cross-check pyirt, or your own program, against R.
 
 examples:
   pyirt validate                          the built-in suite; recorded answers where R is absent
   pyirt validate --examples 50            random studies against live R
   pyirt validate answers.csv --items V1:V20
   pyirt validate norms.csv --raw score --group age_group
+  pyirt validate --port "Rscript my_fit.R" --check 2PL --kinds missing --report port.html
+  pyirt validate answers.csv --env default --against mirt-1.46.1     what an upgrade changes
 """
 
 import argparse
@@ -13,6 +15,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyirt
@@ -24,8 +27,10 @@ from pyirt.cli.options import (
     read_item_file,
     read_norm_file,
 )
+from pyirt.data.output import check_output
 from pyirt.errors import ModelError, PyirtError
 from r_bridge.environments import PACKAGES
+from validation.ports import command as ports
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -35,23 +40,46 @@ if TYPE_CHECKING:
     from validation.studies import Study
 
 DISAGREES = 1
+_FORMATS: dict[str, Callable[["Report"], str]] = {
+    "table": lambda report: report.to_text() + "\n",
+    "csv": lambda report: as_csv(report.table.set_index("family")),
+    "json": lambda report: report.to_json(),
+    "junit": lambda report: report.to_junit(),
+}
+
+
+def _profile(text: str) -> str | float:
+    return text if text.isalpha() else float(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group().add_argument
     what("file", nargs="?", help="your own responses, or raw scores and age groups")
-    what("--examples", type=int, metavar="N", help="N random studies for each package")
+    what(
+        "--examples",
+        type=int,
+        metavar="N",
+        help="N random studies for each package, or cases for a port",
+    )
     what("--live", action="store_true", help="fail if R lacks a package")
     what("--recorded", action="store_true", help="use the recorded answers even if R is there")
     what("--record", action="store_true", help="rebuild the recorded answers from live R")
     add = parser.add_argument
     add("--package", choices=PACKAGES, action="append", help="check only this one (repeatable)")
-    add("--itemtype", action="append", help="for a file or --examples: this type (repeatable)")
+    add("--itemtype", action="append", help="for a file, --examples or scores (repeatable)")
     add("--one-group", action="store_true", help="for --examples: no multiple-group studies")
     add("--env", metavar="NAME", help="the R environment, as `pyirt r status` lists it")
-    add("--timeout", type=float, metavar="SECONDS", help="the longest that one R call may take")
-    add("--seed", type=int, default=0, help="for --examples (default: 0)")
-    add("--format", choices=("table", "csv"), default="table", help="csv lists every comparison")
+    add("--against", metavar="NAME", help="a second R environment, to compare with that of --env")
+    add(
+        "--profile",
+        type=_profile,
+        help="for --port and --against: tight, default, loose or a number",
+    )
+    add("--timeout", type=float, metavar="SECONDS", help="for one call of R, or of the port")
+    add("--seed", type=int, default=0, help="for --examples and --port (default: 0)")
+    add("--format", choices=_FORMATS, default="table", help="all but table list every comparison")
+    add("--report", metavar="FILE", action="append", help="also write a .html, .json or JUnit .xml")
+    ports.add_arguments(parser)
     add_file_options(parser)
     add_worker_options(parser)
     add = parser.add_argument_group("a file of raw scores").add_argument
@@ -132,30 +160,66 @@ def _tick(report: "Report") -> None:
         print("." if report.counts["disagree"] == 0 else "x", end="", file=sys.stderr, flush=True)
 
 
+def _refuse_idle_options(arguments: argparse.Namespace) -> None:
+    """One that is ignored would make a run look like a check that it is not."""
+    is_port, is_pair = arguments.port is not None, bool(arguments.against)
+    needs: dict[tuple[str, ...], tuple[bool, str]] = {
+        ("raw", "group", "items"): (bool(arguments.file), "names columns, so it needs a file"),
+        ("workers", "cluster", "journal"): (
+            arguments.examples is not None and not is_port,
+            "is for --examples, without --port",
+        ),
+        ports.ONLY_FOR_PORTS: (is_port, "is for --port"),
+        ("profile",): (is_port or is_pair, "is for --port or --against"),
+        ("against",): (bool(arguments.env), "needs the other environment as --env"),
+        ("live", "recorded", "record", "one_group"): (
+            not (is_port or is_pair),
+            "does not go with --port or --against",
+        ),
+        ("against", "package"): (not is_port, "does not go with --port"),
+        ("examples",): (not is_pair, "does not go with --against"),
+    }
+    for options, (is_met, fault) in needs.items():
+        for name in options:
+            given = getattr(arguments, name)
+            if given is not None and given is not False and not is_met:
+                raise ModelError(f"--{name.replace('_', '-')} {fault}.")
+
+
+def _report(arguments: argparse.Namespace) -> "Report":
+    from validation import Report, compare_environments, run_suite
+    from validation.recording import record
+    from validation.suite import built_in_studies
+
+    packages = list(dict.fromkeys(arguments.package or PACKAGES))
+    if arguments.port is not None:
+        return ports.run(arguments)
+    if arguments.against:
+        studies = _studies_in_file(arguments) if arguments.file else built_in_studies()
+        chosen = (study for study in studies if study.package in packages)
+        profile = "tight" if arguments.profile is None else arguments.profile
+        return compare_environments(arguments.env, arguments.against, chosen, profile)
+    if arguments.record:
+        return Report.joined(map(record, packages))
+    if arguments.file or arguments.examples is not None:
+        with executor_of(arguments) as executor:
+            return Report.joined(_live_reports(arguments, packages, executor))
+    source = "live" if arguments.live else "recorded" if arguments.recorded else "auto"
+    return run_suite(source, tuple(packages))
+
+
 def run(arguments: argparse.Namespace) -> int:
     import r_bridge
-    from validation import Report, run_suite
-    from validation.recording import record
+    from validation.formats import FORMATS, written
 
-    if not arguments.file and (arguments.raw or arguments.group or arguments.items):
-        raise ModelError("--raw, --group and --items name columns, so they need a file.")
-    packages = list(dict.fromkeys(arguments.package or PACKAGES))
-    is_shared = arguments.workers is not None or arguments.cluster
-    if (is_shared or arguments.journal) and arguments.examples is None:
-        raise ModelError("--workers, --cluster and --journal are for --examples.")
-    with (
-        r_bridge.using(arguments.env, timeout=arguments.timeout),
-        executor_of(arguments) as executor,
+    _refuse_idle_options(arguments)
+    for path in arguments.report or ():
+        check_output(path, tuple(FORMATS), arguments.file)
+    with r_bridge.using(
+        arguments.env, timeout=arguments.timeout if arguments.port is None else None
     ):
-        if arguments.record:
-            report = sum(map(record, packages), Report(()))
-        elif arguments.file or arguments.examples is not None:
-            report = sum(_live_reports(arguments, packages, executor), Report(()))
-        else:
-            source = "live" if arguments.live else "recorded" if arguments.recorded else "auto"
-            report = run_suite(source, tuple(packages))
-    if arguments.format == "csv":
-        sys.stdout.write(as_csv(report.table.set_index("family")))
-    else:
-        print(report.to_text())
+        report = _report(arguments)
+    sys.stdout.write(_FORMATS[arguments.format](report))
+    for path in arguments.report or ():
+        written(FORMATS[Path(path).suffix.lower()], report, path)
     return 0 if report.ok else DISAGREES

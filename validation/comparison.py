@@ -12,6 +12,7 @@ from pyirt.data.tables import is_frame, is_series
 from pyirt.errors import ModelError
 from pyirt.norming.conventional import ConventionalNorms
 from pyirt.norming.parametric.result import ParametricNorms
+from pyirt.norming.result import FittedNorms
 from pyirt.norming.taylor.result import TaylorNorms
 from r_bridge.routing import Package
 from validation.checks import mixed, rasch
@@ -28,7 +29,7 @@ from validation.report import Report, Verdict
 from validation.studies import MirtStudy, NormStudy
 from validation.tolerances import Profile, Tolerance, allowance_of
 
-Result = pyirt.MirtFit | pyirt.RaschFit | pyirt.AndersenTest | pyirt.Norms | pyirt.MixedFit
+Result = pyirt.MirtFit | pyirt.RaschFit | pyirt.AndersenTest | FittedNorms | pyirt.MixedFit
 _CASE = "given results"
 
 
@@ -57,7 +58,7 @@ def _compare_mirt(ours: pyirt.MirtFit, theirs: pyirt.MirtFit, judge: Judge) -> N
     check.compare_defaults(observe(ours), observe(theirs), judge.reference.is_live)
 
 
-def _compare_norms(ours: pyirt.Norms, theirs: Any, judge: Judge) -> None:
+def _compare_norms(ours: FittedNorms, theirs: Any, judge: Judge) -> None:
     columns = {
         name: getattr(ours.sample, name)
         for name in ("raw", "group", "age", "weights", "scale", "descend")
@@ -92,7 +93,7 @@ def _compare_norms(ours: pyirt.Norms, theirs: Any, judge: Judge) -> None:
 def _compare(ours: Result, theirs: Any, judge: Judge) -> None:
     if isinstance(ours, pyirt.MirtFit):
         _compare_mirt(ours, theirs, judge)
-    elif isinstance(ours, pyirt.Norms):
+    elif isinstance(ours, FittedNorms):
         _compare_norms(ours, theirs, judge)
     elif isinstance(ours, pyirt.MixedFit):
         first, second = (
@@ -191,3 +192,11 @@ def compare(first: Any, second: Any, profile: Profile | None = None) -> Report:
     with quietly(), judge.layer(3):
         _compare(ours, theirs, judge)
     return _diagnosed(judge.report(), ours, theirs)
+
+
+def assert_agrees(first: Any, second: Any = None, profile: Profile | None = None) -> None:
+    """Assert that a report passes, or that `compare` passes on these arguments."""
+    __tracebackhide__ = True
+    is_report = isinstance(first, Report) and second is None
+    if not (report := first if is_report else compare(first, second, profile)).ok:
+        raise AssertionError("\n".join([*report.headline(), report.diagnosis, *report.notes]))

@@ -62,7 +62,7 @@ class Judge:
     def report(self) -> Report:
         return Report(tuple(self.rows), (), self.reference.versions, tuple(self._pairs))
 
-    def _keep(self, ours: Any, theirs: Any) -> None:
+    def keep(self, ours: Any, theirs: Any) -> None:
         """Some of the numbers behind the last row."""
         ours, theirs, row = (
             np.ravel(ours).astype(float),
@@ -90,7 +90,7 @@ class Judge:
     ) -> bool:
         """Record a row, and return whether the numbers agree."""
         agree = self.decide(quantity, tolerance.worst(ours, theirs), explain, note)
-        self._keep(ours, theirs)
+        self.keep(ours, theirs)
         return agree
 
     def decide(
@@ -142,4 +142,4 @@ class Judge:
             self.rows[-1] = self.rows[-1]._replace(
                 note=f"{why} Farthest off: {worst}", cause=CAUSE_SEPARATOR.join(causes)
             )
-        self._keep(given.values[given.stated], reference.values[given.stated])
+        self.keep(given.values[given.stated], reference.values[given.stated])

@@ -1,13 +1,17 @@
 """Hypothesis strategies for realistic and awkward studies, which shrink to small, plain ones."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
+import pandas as pd
 from hypothesis import strategies as st
 
 from pyirt.cml.problem import MODELS
 from pyirt.items import ITEM_TYPES
 from validation.factor_recipes import KINDS, FactorRecipe
-from validation.recipes import INVARIANCE, ItemRecipe, NormRecipe, RakingRecipe
+from validation.ports.questions import Case
+from validation.ports.run import chosen_kinds, drawn_case, question_of
+from validation.recipes import INVARIANCE, ItemRecipe, NormRecipe, RakingRecipe, Random
 from validation.studies import (
     MirtStudy,
     MixedStudy,
@@ -44,6 +48,24 @@ def item_recipes(
         first_code=st.integers(0, 1),
         seed=_seeds,
     )
+
+
+def responses(
+    persons: tuple[int, int] = (200, 800), items: tuple[int, int] = (5, 20), categories: int = 2
+) -> st.SearchStrategy[pd.DataFrame]:
+    """Tables of answers, awkward ones among them, in any of the ways of `item_recipes`."""
+    recipes = item_recipes(persons, items)
+    return recipes.map(lambda recipe: replace(recipe, categories=categories).draw()[0])
+
+
+def port_cases(
+    check: str = "2PL", kinds: str | Collection[str] = (), itemtype: str | None = None
+) -> st.SearchStrategy[Case]:
+    """The cases of `check_port`, with their `data` and `items`. Their estimates are firm."""
+    question = question_of(check, itemtype)
+    chosen = chosen_kinds(question, kinds)
+    own = st.sets(st.sampled_from(chosen)) if chosen else st.just(set[str]())
+    return st.builds(lambda seed, some: drawn_case(question, Random(seed), some), _seeds, own)
 
 
 def _extras(itemtype: str, fitted: bool) -> list[str]:

@@ -8,6 +8,22 @@ import numpy as np
 from pyirt.errors import ModelError, listing
 
 
+def largest_gap(ours: Any, theirs: Any, absolute: float, relative: float) -> tuple[float, float]:
+    """The difference that uses most of its allowance, and that allowance.
+
+    Missing values must fall in the same places.
+    """
+    ours, theirs = np.ravel(np.asarray(ours, float)), np.ravel(np.asarray(theirs, float))
+    if ours.shape != theirs.shape or not ours.size:
+        return np.inf, absolute
+    same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+    with np.errstate(invalid="ignore"):
+        gaps = np.where(same, 0.0, np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf))
+    allowed = absolute + relative * np.where(np.isfinite(theirs), np.abs(theirs), 0)
+    worst = np.argmax(gaps / (allowed + 1e-200) if np.isfinite(gaps).all() else gaps)
+    return float(gaps[worst]), float(allowed[worst])
+
+
 class Tolerance(Enum):
     """Two numbers agree within `absolute + relative * |R's number|`."""
 
@@ -64,21 +80,7 @@ class Tolerance(Enum):
         self.absolute, self.relative, self.reason = absolute, relative, reason
 
     def worst(self, ours: Any, theirs: Any) -> tuple[float, float]:
-        """The difference that uses most of its allowance, and that allowance.
-
-        Missing values must fall in the same places.
-        """
-        ours, theirs = np.ravel(np.asarray(ours, float)), np.ravel(np.asarray(theirs, float))
-        if ours.shape != theirs.shape or not ours.size:
-            return np.inf, self.absolute
-        same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
-        with np.errstate(invalid="ignore"):
-            gaps = np.where(
-                same, 0.0, np.nan_to_num(np.abs(ours - theirs), nan=np.inf, posinf=np.inf)
-            )
-        allowed = self.absolute + self.relative * np.where(np.isfinite(theirs), np.abs(theirs), 0)
-        worst = np.argmax(gaps / (allowed + 1e-200) if np.isfinite(gaps).all() else gaps)
-        return float(gaps[worst]), float(allowed[worst])
+        return largest_gap(ours, theirs, self.absolute, self.relative)
 
     def holds(self, ours: Any, theirs: Any) -> bool:
         gap, allowed = self.worst(ours, theirs)

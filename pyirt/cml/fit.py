@@ -62,7 +62,11 @@ def estimate(part: Part, tol: float | None) -> RaschEstimate:
 
 
 def fit_problem(problem: RaschProblem) -> RaschFit:
-    loglik, scale, faults = estimate(problem.whole, problem.tol)
+    return result_of(problem, estimate(problem.whole, problem.tol))
+
+
+def result_of(problem: RaschProblem, found: RaschEstimate, *notes: str) -> RaschFit:
+    loglik, scale, faults = found
     npar = scale.coefficients.size
     return RaschFit(
         loglik=loglik,
@@ -70,7 +74,7 @@ def fit_problem(problem: RaschProblem) -> RaschFit:
         aic=-2 * loglik + 2 * npar,
         bic=-2 * loglik + math.log(problem.sample.weights.sum()) * npar,
         converged=not faults,
-        notes=(*faults, *problem.notes),
+        notes=(*faults, *problem.notes, *notes),
         backend=BACKEND,
         problem=problem,
         scale=scale,

@@ -20,6 +20,7 @@ from pyirt.scoring.sums import HEADROOM, add_item
 HIGHEST_SUM_SCORE = 3000
 _MOST_WORK, _WORK_PER_BLOCK = 5e11, 2e7
 _SMALLEST_CELL = 1.0
+_SMALLEST_COLUMN = 2.0
 
 
 @kernel
@@ -252,6 +253,21 @@ def _join_rows(table: Floats, rows: Ints, widths: Ints, place: int, n: int) -> i
     return n - 1
 
 
+@inlined
+def _join_last_column(table: Floats, rows: Ints, widths: Ints, n: int) -> None:
+    """As in mirt, it joins the one before if it expects too few in all rows together."""
+    widest, expected = 0, 0.0
+    for place in range(n):
+        widest = max(widest, widths[place])
+    for place in range(n):
+        expected += table[rows[place], 1, widest - 1]
+    for place in range(n):
+        if widths[place] == widest > 2 and expected < _SMALLEST_COLUMN:
+            widths[place] -= 1
+            for kind in range(2):
+                table[rows[place], kind, widest - 2] += table[rows[place], kind, widest - 1]
+
+
 @kernel
 def _pearson(table: Floats, size: int, rows: Ints, widths: Ints) -> tuple[float, int]:
     """Collapse one item's table at its ends (Kang & Chen, 2008), and where it is sparse.
@@ -287,6 +303,7 @@ def _pearson(table: Floats, size: int, rows: Ints, widths: Ints) -> tuple[float,
         ):
             place -= 1
         n = _join_rows(table, rows, widths, place, n)
+    _join_last_column(table, rows, widths, n)
     statistic, free = 0.0, 0
     for place in range(n):
         free += widths[place] - 1

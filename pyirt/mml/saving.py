@@ -36,10 +36,10 @@ _STATISTICS = {
 }
 
 
-def _written(label: Hashable) -> Any:
+def label_as_json(label: Hashable) -> Any:
     label = label.item() if isinstance(label, np.generic) else label
     if isinstance(label, tuple):
-        return list(map(_written, label))
+        return list(map(label_as_json, label))
     if not isinstance(label, str | int | float):
         raise ModelError(
             f"The name {label!r} cannot be saved. Name items and groups by text or numbers."
@@ -47,8 +47,8 @@ def _written(label: Hashable) -> Any:
     return label
 
 
-def _read(label: Any) -> Hashable:
-    return tuple(map(_read, label)) if isinstance(label, list) else label
+def label_from_json(label: Any) -> Hashable:
+    return tuple(map(label_from_json, label)) if isinstance(label, list) else label
 
 
 def _rows(table: ParameterTable) -> list[dict[str, Any]]:
@@ -61,7 +61,7 @@ def _rows(table: ParameterTable) -> list[dict[str, Any]]:
             for column, cells in columns.items()
             if column in ("value", "free") or cells[row] == cells[row] != BLANK_ROW[column]
         }
-        label = {"group": _written(group), "item": _written(item), "name": name}
+        label = {"group": label_as_json(group), "item": label_as_json(item), "name": name}
         rows.append(label | cells | ({"estimable": False} if row in lost else {}))
     return rows
 
@@ -83,10 +83,14 @@ def _document(model: ItemModel) -> dict[str, Any]:
         "compat": bool(model.compat),
         "factors": list(table.factors),
         "exploratory": table.is_exploratory,
-        "groups": list(map(_written, table.groups)),
+        "groups": list(map(label_as_json, table.groups)),
         "missing_codes": [code for code in codebook.missing if np.isfinite(code)],
         "items": [
-            {"name": _written(item), "itemtype": types.get(item), "codes": list(map(int, codes))}
+            {
+                "name": label_as_json(item),
+                "itemtype": types.get(item),
+                "codes": list(map(int, codes)),
+            }
             for item, codes in zip(codebook.items, codebook.categories, strict=True)
         ],
         "parameters": _rows(table),
@@ -126,7 +130,7 @@ def _require(holds: Any, what: str) -> None:
 
 
 def _codebook(document: dict[str, Any]) -> Codebook:
-    items = tuple(_read(item["name"]) for item in document["items"])
+    items = tuple(label_from_json(item["name"]) for item in document["items"])
     categories = tuple(tuple(item["codes"]) for item in document["items"])
     kept = np.array([item["itemtype"] is not None for item in document["items"]])
     _require(len(set(items)) == len(items), "an item is repeated")
@@ -139,7 +143,10 @@ def _codebook(document: dict[str, Any]) -> Codebook:
 def _table(
     document: dict[str, Any], codebook: Codebook, itemtypes: tuple[str, ...]
 ) -> ParameterTable:
-    groups, factors = tuple(map(_read, document["groups"])), tuple(map(str, document["factors"]))
+    groups, factors = (
+        tuple(map(label_from_json, document["groups"])),
+        tuple(map(str, document["factors"])),
+    )
     sizes, rows = (
         np.array([len(codes) for codes in codebook.categories])[codebook.kept],
         document["parameters"],
@@ -151,7 +158,9 @@ def _table(
     table = default_table(
         groups, items, itemtypes, np.array(np.arange(sizes.max()) < sizes[:, None], float), factors
     )
-    labels = [(_read(row["group"]), _read(row["item"]), row["name"]) for row in rows]
+    labels = [
+        (label_from_json(row["group"]), label_from_json(row["item"]), row["name"]) for row in rows
+    ]
     _require(all(isinstance(row["free"], bool) for row in rows), "free must be true or false")
     _require(labels == table.labels, "the parameters are not those of its items")
     columns: dict[str, Any] = {

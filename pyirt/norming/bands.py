@@ -28,7 +28,7 @@ def middles(norms: "Norms", edges: Floats) -> Floats:
 
 def shifts(norms: "Norms", edges: Floats) -> Floats:
     """How many SDs the norm of each band's median score moves over the band."""
-    scale, ages, covered = norms.sample.scale, middles(norms, edges), edges.clip(*norms.age_range)
+    scale, ages, covered = norms.outline.scale, middles(norms, edges), edges.clip(*norms.age_range)
     raw = norms.model.predict_raw(np.full(ages.size, scale.mean), ages).clip(*norms.raw_range)
     limits = scale.around_mean(10)
     found = [norms.model.predict_norm(raw, a, limits) for a in (covered[:-1], ages, covered[1:])]

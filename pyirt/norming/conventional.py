@@ -10,7 +10,7 @@ from pyirt import BACKEND
 from pyirt.errors import DataError, DataWarning, ModelError, check_option, listing, warn
 from pyirt.norming.model import Limits, Tabulated
 from pyirt.norming.ranks import RANK_CONSTANTS, Ties, check_width, tie_norms, ties_in
-from pyirt.norming.result import Norms
+from pyirt.norming.result import FittedNorms
 from pyirt.norming.sample import NormSample, SampleOptions, check_groups, norm_sample
 from pyirt.numerics.arrays import ROUNDING, Floats, Ints, frozen
 
@@ -86,7 +86,7 @@ class LookUp(Tabulated):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ConventionalNorms(Norms):
+class ConventionalNorms(FittedNorms):
     """The result of `conventional_norms`. `sample_norms` are those of the complete cases."""
 
     sample_norms: Floats

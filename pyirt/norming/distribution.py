@@ -46,6 +46,10 @@ class DistributionModel(Tabulated):
     observed: Limits
     possible: Limits
 
+    @property
+    def has_errors(self) -> bool:
+        return not any(np.isnan(each.covariance).all() for each in self.distributions)
+
     def _deviates(self, raw: Floats, ages: Floats) -> Floats:
         return np.asarray(sum(each.weight * each.at(raw, ages) for each in self.distributions))
 

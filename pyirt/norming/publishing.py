@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 SUFFIXES = (".csv", ".xlsx")
 MOST_TABLES, MOST_ROWS = 600, 500_000
-_MOST_SINGLE_AGES, _MOST_USUAL_BANDS = 60, 150
+_MOST_USUAL_BANDS = 150
 _PERCENTILES = ("percentile", "lowerCI_PR", "upperCI_PR")
 
 
@@ -116,7 +116,7 @@ def _ages(norms: "Norms", ages: Sequence[float] | None, band: float | None) -> p
     """The columns that say which ages each table is for."""
     if ages is not None and band is not None:
         raise ModelError("Give either the ages of the tables, or the band that each covers.")
-    if not norms.sample.has_age:
+    if not norms.outline.has_age:
         if ages is not None or band is not None:
             raise ModelError("These norms were made without ages, so give no ages or band.")
         return pd.DataFrame(index=[0])
@@ -132,8 +132,8 @@ def _ages(norms: "Norms", ages: Sequence[float] | None, band: float | None) -> p
             {"age_from": middles - width / 2, "age_to": middles + width / 2, "age": middles}
         )
     if band is None:
-        if (distinct := np.unique(norms.sample.ages)).size <= _MOST_SINGLE_AGES:
-            return pd.DataFrame({"age": distinct})
+        if norms.outline.single_ages:
+            return pd.DataFrame({"age": norms.outline.single_ages})
         edges = bands.usual_edges(norms, _MOST_USUAL_BANDS)
     elif isinstance(band, Real) and np.ptp(norms.age_range) < band * MOST_TABLES < math.inf:
         edges = bands.even_edges(*norms.age_range, band)
@@ -174,7 +174,7 @@ def publish(
     decimals: int | None,
     options: dict[str, Any],
 ) -> NormTables:
-    sample, spans = norms.sample, _ages(norms, ages, band)
+    outline, spans = norms.outline, _ages(norms, ages, band)
     low, high, step = norms.table_rows
     options = options | {"step": step if options["step"] is None else options["step"]}
     if not 0 < len(spans) <= MOST_TABLES or options["step"] * MOST_ROWS < len(spans) * (high - low):
@@ -182,9 +182,9 @@ def publish(
             f"The tables must be for 1 to {MOST_TABLES} ages, with at most {MOST_ROWS:,} rows in "
             "all. Give a positive, larger step or band."
         )
-    shown = sample.scale.shown(np.array(norms.limits(*limits)))
+    shown = outline.scale.shown(np.array(norms.limits(*limits)))
     exact = [norms.raw_table(age, low, high, *shown, **options) for age in spans.get("age", [None])]
-    long = _rounded(pd.concat(exact, ignore_index=True), sample.scale, decimals)
+    long = _rounded(pd.concat(exact, ignore_index=True), outline.scale, decimals)
     long = pd.concat(
         [spans.round(6).loc[spans.index.repeat(len(exact[0]))].reset_index(drop=True), long], axis=1
     )
@@ -197,8 +197,8 @@ def publish(
             notes.append(_band_note(norms, spans, labels))
     if len(set(labels)) < len(labels):
         labels = [repr(age) for age in spans["age"].tolist()]
-    steps = (sample.tidy_raw - low) / options["step"]
-    if np.abs(steps - steps.round()).max() > 0.1:
+    steps = np.array([outline.table_rows.low - low, outline.score_step]) / options["step"]
+    if not outline.score_step or np.abs(steps - steps.round()).max() > 0.01:
         notes.append(f"Look up the nearest raw score; the rows are {options['step']:g} apart.")
     if options["reliability"]:
         notes.append(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +20,8 @@ from pyirt.errors import DataError, DataWarning, ModelError, warn
 from pyirt.norming.bootstrap import Refit, Replicates, resample
 from pyirt.norming.distribution import DistributionModel
 from pyirt.norming.model import Limits, NormModel, TableRequest
-from pyirt.norming.sample import NormSample, TableRows
+from pyirt.norming.outline import Outline, TableRows
+from pyirt.norming.sample import NormSample
 from pyirt.numerics.arrays import ROUNDING, Floats
 
 if TYPE_CHECKING:
@@ -57,15 +58,16 @@ class Norms(Displayed):
         What you should know, and what computed the numbers.
     """
 
-    reach: ClassVar[float] = 3.0  # SDs from the mean to the default limits
-
     notes: tuple[str, ...]
     backend: str
-    sample: NormSample
     model: NormModel
     possible: Limits = (-math.inf, math.inf)  # raw scores
-    refit: Refit | None = None
-    replicates: Replicates | None = None
+    reach: float = 3.0  # SDs from the mean to the default limits
+
+    if TYPE_CHECKING:
+
+        @property
+        def outline(self) -> Outline: ...
 
     @property
     @abstractmethod
@@ -77,16 +79,16 @@ class Norms(Displayed):
 
     @property
     def age_range(self) -> Limits:
-        return float(self.sample.ages.min()), float(self.sample.ages.max())
+        return self.outline.age_range
 
     @property
     def raw_range(self) -> Limits:
-        return self.sample.raw_range
+        return self.outline.raw_range
 
     @property
     def table_rows(self) -> TableRows:
         """The raw scores of a table: all that are possible, as far as that is known."""
-        low, high, step = self.sample.table_rows
+        low, high, step = self.outline.table_rows
         lowest, highest = self.possible
         if lowest == -math.inf and 0 <= low <= _NEAR_ZERO * (high - low):
             lowest = 0.0
@@ -106,14 +108,14 @@ class Norms(Displayed):
         """Norm scores, held within the limits: 3 SDs either side of the mean, for `cnorm` 2.5."""
         limits, (scores, ages) = self.limits(min_norm, max_norm), self._cases(raw, age, extrapolate)
         norms = _where_known(partial(self.model.predict_norm, limits=limits), scores, ages)
-        return self.sample.scale.shown(norms)[()]
+        return self.outline.scale.shown(norms)[()]
 
     def predict_raw(
         self, norm: ArrayLike, age: ArrayLike | None = None, *, extrapolate: bool = False
     ) -> Floats:
         """The raw scores at these norm scores, not rounded."""
         norms, ages = self._paired(norm, "norm", age, extrapolate)
-        return _where_known(self.model.predict_raw, self.sample.scale.modelled(norms), ages)[()]
+        return _where_known(self.model.predict_raw, self.outline.scale.modelled(norms), ages)[()]
 
     def intervals(
         self,
@@ -138,7 +140,7 @@ class Norms(Displayed):
         columns = {
             "raw": scores,
             "norm": norms,
-            **self.sample.scale.columns(norms, reliability, ci),
+            **self.outline.scale.columns(norms, reliability, ci),
         }
         columns |= self._norming_columns(columns, ages, limits, reliability, ci)
         return self._frame(columns, raw.index if is_series(raw) else None)
@@ -161,7 +163,7 @@ class Norms(Displayed):
         With the test's `reliability`, the table also has `ci` confidence intervals.
         """
         _check_shares(reliability, ci)
-        scale, limits = self.sample.scale, self.limits(min_norm, max_norm)
+        scale, limits = self.outline.scale, self.limits(min_norm, max_norm)
         low, high = scale.shown(np.array(limits))
         if step is None:
             step = 1.0 if scale.in_percentiles else scale.sd / 10
@@ -189,7 +191,7 @@ class Norms(Displayed):
         `reliability` adds confidence intervals, and `norming` the columns of `intervals`.
         """
         _check_shares(reliability, ci)
-        limits = self.sample.scale.limits(min_norm, max_norm, self._raw_table_limits())
+        limits = self.outline.scale.limits(min_norm, max_norm, self._raw_table_limits())
         step = self._raw_table_rows().step if step is None else step
         raw_limits, age = self._raw_limits(min_raw, max_raw), self._age(age, extrapolate)
         rows = _rows(*raw_limits, step)
@@ -230,28 +232,15 @@ class Norms(Displayed):
 
         return percentile_plot(self, percentiles, ax)
 
-    def bootstrap(
-        self, replicates: int = 200, seed: Any = 0, executor: "Executor | None" = None
-    ) -> Self:
-        """The same norms, whose norming errors come from refits to resampled cases."""
-        if self.refit is None:
-            raise ModelError("cNORM gives no norming errors. Use pyirt's own fit for them.")
-        return replace(
-            self, replicates=resample(self.refit, self.sample, replicates, seed, executor)
-        )
-
     def limits(self, min_norm: float | None = None, max_norm: float | None = None) -> Limits:
-        scale = self.sample.scale
+        scale = self.outline.scale
         return scale.limits(min_norm, max_norm, scale.around_mean(self.reach))
 
-    @cached_property
-    def _default_replicates(self) -> Replicates | None:
-        return None if isinstance(self.model, DistributionModel) else self.bootstrap().replicates
-
     def _errors(self, raw: Floats, ages: Floats, limits: Limits) -> Floats:
-        if replicates := self.replicates or self._default_replicates:
-            return replicates.norming_errors(raw, ages, limits)
-        assert isinstance(self.model, DistributionModel)
+        if not (isinstance(self.model, DistributionModel) and self.model.has_errors):
+            raise ModelError(
+                "Norming errors need the cases, which these norms lack. Fit them anew."
+            )
         return self.model.norming_errors(raw, ages)
 
     def _norming_columns(
@@ -263,7 +252,7 @@ class Norms(Displayed):
         ci: float,
     ) -> dict[str, Floats]:
         """A norm just beyond a limit may have an interval that reaches inside."""
-        scale, raw = self.sample.scale, columns["raw"]
+        scale, raw = self.outline.scale, columns["raw"]
         wider = limits[0] - scale.sd, limits[1] + scale.sd
         norms = _where_known(partial(self.model.predict_norm, limits=wider), raw, ages)
         errors = _where_known(partial(self._errors, limits=wider), raw + 0 * norms, ages)
@@ -281,7 +270,7 @@ class Norms(Displayed):
     def _frame(self, columns: Mapping[str, Floats], index: Any = None) -> "pd.DataFrame":
         import pandas as pd
 
-        shown = self.sample.scale.shown
+        shown = self.outline.scale.shown
         return pd.DataFrame(
             {name: shown(c) if name in _IN_NORM_UNITS else c for name, c in columns.items()}, index
         )
@@ -310,10 +299,10 @@ class Norms(Displayed):
             )
 
     def _ages(self, age: Any) -> Floats:
-        if age is None and self.sample.has_age:
+        if age is None and self.outline.has_age:
             raise DataError("These norms depend on age, so give one.")
         ages = as_numbers(0 if age is None else age, "age")
-        if not self.sample.has_age and ages.any():  # cNORM's scripts pass 0
+        if not self.outline.has_age and ages.any():  # cNORM's scripts pass 0
             raise DataError("These norms were made without ages, so leave the age out.")
         return ages
 
@@ -329,7 +318,9 @@ class Norms(Displayed):
         slack = ROUNDING * (oldest - youngest)
         outside = (ages < youngest - slack) | (ages > oldest + slack)
         if outside.any() and not extrapolate:
-            exact = "Fit with exact ages as age=, or pass" if self.sample.age is None else "Pass"
+            exact = (
+                "Pass" if self.outline.has_exact_ages else "Fit with exact ages as age=, or pass"
+            )
             raise DataError(
                 f"Age {ages[outside][0]:g} is outside the ages modelled, {youngest:g} to "
                 f"{oldest:g}, where norms are unreliable. {exact} extrapolate=True."
@@ -366,14 +357,47 @@ class Norms(Displayed):
         return f"{number:.6g}"
 
     def _headline(self) -> list[str]:
-        sample, (youngest, oldest) = self.sample, self.age_range
-        ages = f"Ages {youngest:g} to {oldest:g}" if sample.has_age else "No ages"
+        outline, (youngest, oldest) = self.outline, self.age_range
+        ages = f"Ages {youngest:g} to {oldest:g}" if outline.has_age else "No ages"
         return [
-            f"{self.method} from {sample.raw.size:,} cases, by {self.backend}",
-            f"{ages}; scale: {sample.scale.name}"
-            + "; a lower raw score is better" * sample.descend,
+            f"{self.method} from {outline.n_cases:,} cases, by {self.backend}",
+            f"{ages}; scale: {outline.scale.name}"
+            + "; a lower raw score is better" * outline.descend,
             *self._details(),
         ]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FittedNorms(Norms):
+    """Norms with the cases behind them."""
+
+    sample: NormSample
+    refit: Refit | None = None
+    replicates: Replicates | None = None
+
+    @property
+    def outline(self) -> Outline:
+        return self.sample.outline
+
+    def bootstrap(
+        self, replicates: int = 200, seed: Any = 0, executor: "Executor | None" = None
+    ) -> Self:
+        """The same norms, whose norming errors come from refits to resampled cases."""
+        if self.refit is None:
+            raise ModelError("cNORM gives no norming errors. Use pyirt's own fit for them.")
+        return replace(
+            self, replicates=resample(self.refit, self.sample, replicates, seed, executor)
+        )
+
+    @cached_property
+    def _default_replicates(self) -> Replicates | None:
+        return None if isinstance(self.model, DistributionModel) else self.bootstrap().replicates
+
+    def _errors(self, raw: Floats, ages: Floats, limits: Limits) -> Floats:
+        if replicates := self.replicates or self._default_replicates:
+            return replicates.norming_errors(raw, ages, limits)
+        assert isinstance(self.model, DistributionModel)
+        return self.model.norming_errors(raw, ages)
 
 
 def _where_known(

@@ -1,9 +1,8 @@
 """A norm sample after checking."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypedDict
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from pyirt.data.strays import check_strays
 from pyirt.data.tables import Persons, is_series
 from pyirt.data.variables import person_numbers, person_weights, unevenness
 from pyirt.errors import DataError, DataWarning, check_option, listing, warn
+from pyirt.norming.outline import MOST_SINGLE_AGES, USUAL_ROWS, Outline, TableRows
 from pyirt.norming.scale import Scale
 from pyirt.numerics.arrays import Bools, Floats, Ints
 
@@ -19,7 +19,7 @@ FEWEST_IN_GROUP = 10
 MOST_CASES = 10_000_000
 _NEARLY_ALL = 0.99
 _OFF_STEP = 0.05  # of a step, as when thirds are rounded to two decimals
-_MOST_STEPS, _MOST_ROWS, _USUAL_ROWS = 10_000, 3000, 200
+_MOST_STEPS, _MOST_ROWS = 10_000, 3000
 
 
 class SampleOptions(TypedDict, total=False):
@@ -31,12 +31,6 @@ class SampleOptions(TypedDict, total=False):
     real: Any
 
 
-class TableRows(NamedTuple):
-    low: float
-    high: float
-    step: float
-
-
 def step_between(values: Floats) -> float:
     """Of sorted, distinct values that are evenly spaced, with or without gaps; otherwise 0."""
     span, gaps = values[-1] - values[0], np.diff(values)
@@ -46,12 +40,6 @@ def step_between(values: Floats) -> float:
     step = float(span / np.round(gaps / unit).sum())
     places = (values - values[0]) / step
     return step if np.abs(places - np.round(places)).max() <= _OFF_STEP else 0.0
-
-
-def round_step(least: float) -> float:
-    """The next of 1, 2 and 5 times a power of ten."""
-    power = 10.0 ** math.floor(math.log10(least))
-    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,16 +85,26 @@ class NormSample:
         return whole if np.mean(whole == self.raw) >= _NEARLY_ALL and np.ptp(whole) else self.raw
 
     @cached_property
-    def table_rows(self) -> TableRows:
-        """Every possible score in the observed range, or round ones if there are too many."""
-        values = np.unique(self.tidy_raw)
+    def outline(self) -> Outline:
+        values, ages = np.unique(self.tidy_raw), np.unique(self.ages)
         (low, high), step = values[[0, -1]].tolist(), step_between(values)
+        rows = TableRows(low, high, step)  # every possible score, or if they are many round ones
         if high - low > _MOST_ROWS * step:
             narrowest = np.diff(np.quantile(self.raw, [0.02, 0.16, 0.5, 0.84, 0.98])).min()
-            wanted = min((high - low) / _USUAL_ROWS, narrowest / 25)
-            step = round_step(max(wanted, (high - low) / _MOST_ROWS, step))
-            low, high = step * math.floor(low / step), step * math.ceil(high / step)
-        return TableRows(low, high, step)
+            wanted = min((high - low) / USUAL_ROWS, narrowest / 25)
+            rows = TableRows.around(low, high, max(wanted, (high - low) / _MOST_ROWS, step))
+        return Outline(
+            n_cases=self.raw.size,
+            scale=self.scale,
+            descend=self.descend,
+            has_age=self.has_age,
+            age_range=(float(ages[0]), float(ages[-1])),
+            raw_range=self.raw_range,
+            table_rows=rows,
+            score_step=step,
+            has_exact_ages=self.age is not None,
+            single_ages=tuple(ages.tolist()) if ages.size <= MOST_SINGLE_AGES else (),
+        )
 
     def of_cases(self, cases: Ints) -> Self:
         columns = {name: getattr(self, name) for name in ("raw", "group", "age", "weights", "rows")}

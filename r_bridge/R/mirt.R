@@ -74,9 +74,10 @@ design_covariance <- function(model, sampling) {
 
 mirt_fit <- function(codes, covariates, weights, groups, factors, itemtype, table, use_table,
                      histogram, estimates_histogram, keywords, anchors, se_type, sampling, quadpts,
-                     theta_lim, tol, max_iter) {
+                     theta_lim, tol, max_iter, labels = NULL) {
   suppressPackageStartupMessages(library(mirt))
   data <- item_matrix(codes)
+  if (!is.null(labels)) colnames(data) <- labels$items
   technical <- list(MAXQUAD = Inf)  # pyirt has checked that the grid fits
   technical$theta_lim <- theta_lim
   if (!identical(max_iter, 0)) technical$NCYCLES <- max_iter
@@ -88,7 +89,10 @@ mirt_fit <- function(codes, covariates, weights, groups, factors, itemtype, tabl
   covdata <- covariate_frame(covariates)
   formula <- if (!is.null(covdata)) stats::reformulate(names(covdata), env = baseenv())
   dentype <- if (estimates_histogram) "empiricalhist" else "Gaussian"
-  if (!is.null(groups)) groups <- factor(group_names(groups))
+  if (!is.null(groups)) {
+    names <- if (is.null(labels)) group_names(seq_len(max(groups))) else labels$groups
+    groups <- factor(names[groups], names)
+  }
   structure <- factor_model(factors)
   fit_with <- function(..., invariance = "") {
     run <- function(estimator, ...) {
@@ -140,7 +144,8 @@ mirt_fit <- function(codes, covariates, weights, groups, factors, itemtype, tabl
   rows <- mirt_rows(values, table, colnames(data))
   read <- function(what) extract.mirt(model, what)
   c(mirt_covariance(model, values, rows), list(
-    model = pack(model), values = values$value[rows], coef = mirt_columns(model),
+    model = pack(model), values = values$value[rows], numbers = values$parnum[rows],
+    coef = mirt_columns(model),
     irt_coef = if (factors$n == 1 && !"grsm" %in% itemtype) mirt_columns(model, IRTpars = TRUE),
     loglik = read("logLik"), npar = read("nest"), aic = read("AIC"), bic = read("BIC"),
     converged = read("converged"), iterations = read("iterations"),

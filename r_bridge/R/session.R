@@ -7,7 +7,7 @@ pack <- function(object) {
   structure(readBin(bytes, "integer", length(bytes) %/% 4), class = "packed")
 }
 
-unpack <- function(packed) unserialize(writeBin(packed, raw()))
+unpack <- function(packed) unserialize(writeBin(unclass(packed), raw()))
 
 # Reduce a result to what the worker converts: named lists, doubles, strings, packed objects, NULL.
 plain <- function(value) {

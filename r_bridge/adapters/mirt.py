@@ -168,18 +168,22 @@ def _notes(problem: Problem) -> list[str]:
     return notes
 
 
-def fit_problem(problem: Problem) -> MirtFit:
-    r_package, sample = package("mirt"), problem.sample
-    reply = r_package.call(
-        "mirt_fit",
+def fit_arguments(problem: Problem) -> dict[str, Any]:
+    """Those of `mirt_fit` in R."""
+    return {
         **_rows(problem),
         **_model(problem),
         **grid_arguments(problem.grid),
-        se_type=problem.se_type and _SE_TYPES[problem.se_type],
-        sampling=_sampling(problem),
-        tol=problem.tol,
-        max_iter=problem.max_iter,
-    )
+        "se_type": problem.se_type and _SE_TYPES[problem.se_type],
+        "sampling": _sampling(problem),
+        "tol": problem.tol,
+        "max_iter": problem.max_iter,
+    }
+
+
+def fit_problem(problem: Problem) -> MirtFit:
+    r_package, sample = package("mirt"), problem.sample
+    reply = r_package.call("mirt_fit", **fit_arguments(problem))
     table, converged = problem.table.with_values(reply["values"]), bool(reply["converged"][0] == 1)
     if problem.estimates_histogram and problem.grid:
         weights = np.pad(reply["histogram"], (0, problem.grid.points.size - problem.grid.n))

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-import pyirt
 from pyirt.norming.conventional import ConventionalNorms
 from pyirt.norming.parametric.result import ParametricNorms
 from pyirt.norming.ranks import RANK_CONSTANTS
+from pyirt.norming.result import FittedNorms
 from pyirt.numerics.arrays import Bools, Floats
 from validation.diagnosis.causes import Cause, FaultError, Finding, Undo, Undone, Variant
 from validation.diagnosis.handling import UNWEIGHTED, movement
@@ -27,7 +27,7 @@ _TIES = {"lowest": -1, "highest": 1}
 class NormTable(Table):
     unit = 10.0
 
-    def __init__(self, fit: Callable[..., pyirt.Norms], cases: pd.DataFrame) -> None:
+    def __init__(self, fit: Callable[..., FittedNorms], cases: pd.DataFrame) -> None:
         """`fit` makes the norms of the `cases`, and takes other options of their method."""
         self._fit, self._cases, self._norms = fit, cases[KEYS].astype(float), fit()
         self._cells = self._cases.drop_duplicates().sort_values(KEYS)

@@ -122,7 +122,7 @@ class Table(Expectation):
         numbers = as_table(given, "value").select_dtypes(["number", "bool"])
         if numbers.empty:
             raise ModelError("The first table holds no numbers to compare.")
-        return Table(numbers, "values", "rows")
+        return WholeTable(numbers, "values", "rows")
 
     def frame(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, self._expected.index, self._expected.columns)
@@ -165,3 +165,18 @@ class Table(Expectation):
         for shift, unit in (*lines, (intercept, slope)):
             if unit > 0:
                 yield origin_and_unit(shift, unit), (values - shift * self._on_scale) / unit
+
+
+class WholeTable(Table):
+    """One in which a missing or infinite value is expected as such."""
+
+    def read(self, table: Any) -> Given:
+        given = super().read(table)
+        is_same = (given.values == self.values) | (np.isnan(given.values) & np.isnan(self.values))
+        if (others := np.argwhere(~np.isfinite(self.values) & ~is_same)).size:
+            row, column = others[0]
+            sides = given.values[row, column], self.values[row, column]
+            raise FaultError(
+                Cause.NAN, "{} is {:.4g}, not {:.4g}.".format(self.cell(row, column), *sides)
+            )
+        return given

@@ -11,6 +11,7 @@ import pyirt
 import r_bridge
 from pyirt.norming.parametric.fit import fit_problem
 from pyirt.norming.parametric.result import ParametricNorms
+from pyirt.norming.result import FittedNorms
 from validation.diagnosis.norms import KEYS, NormTable
 from validation.known import Known
 from validation.ports.questions import WEIGHT, Case, Question, known_in, pick
@@ -51,12 +52,12 @@ class Norming(Question):
             data.assign(**{WEIGHT: study.options["weights"]}) if "weights" in kinds else data
         )
 
-    def _fit(self, backend: pyirt.Backend, case: Case, **options: Any) -> pyirt.Norms:
+    def _fit(self, backend: pyirt.Backend, case: Case, **options: Any) -> FittedNorms:
         if not set(KEYS) <= set(case.data.columns):
             raise pyirt.DataError("Norms need data with the columns 'raw' and 'group'.")
         ages = {"age" if self.name == "betabinomial" else "group": case.data["group"]}
         method = getattr(backend, METHODS[self.name])
-        norms: pyirt.Norms = method(case.data["raw"], **{"weights": case.weights} | ages | options)
+        norms: FittedNorms = method(case.data["raw"], **{"weights": case.weights} | ages | options)
         if backend is pyirt and not getattr(norms, "converged", True):
             raise UnansweredError("the likelihood has no finite optimum")
         return norms

@@ -16,7 +16,7 @@ from pyirt.norming.averaged.curves import AgeBasis
 from pyirt.norming.averaged.misfit import misfit_notes
 from pyirt.norming.distribution import Distribution, DistributionModel
 from pyirt.norming.model import Limits
-from pyirt.norming.result import Norms
+from pyirt.norming.result import FittedNorms
 from pyirt.norming.sample import NormSample, norm_sample
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class AveragedNorms(Norms):
+class AveragedNorms(FittedNorms):
     """The result of `fit_norms`."""
 
     weighed: tuple[Weighed, ...]

@@ -8,9 +8,9 @@ import numpy as np
 
 from pyirt import BACKEND
 from pyirt.errors import ConvergenceWarning, warn
-from pyirt.norming.distribution import Distribution, DistributionModel
 from pyirt.norming.model import NormModel
 from pyirt.norming.parametric.likelihood import Likelihood
+from pyirt.norming.parametric.model import parametric_model
 from pyirt.norming.parametric.problem import (
     BetaBinomialOptions,
     ParametricProblem,
@@ -70,12 +70,6 @@ def _warned(norms: ParametricNorms) -> ParametricNorms:
     return norms
 
 
-def _deviates(
-    problem: ParametricProblem, coefficients: Floats, raw: Floats, ages: Floats
-) -> Floats:
-    return problem.family.deviates(raw, problem.predictors(coefficients, problem.powers(ages)))
-
-
 def _refit(problem: ParametricProblem, sample: NormSample) -> NormModel:
     return fit_problem(replace(problem, sample=sample)).model
 
@@ -85,14 +79,11 @@ def fit_problem(problem: ParametricProblem, given: Floats | None = None) -> Para
     sample, likelihood = problem.sample, Likelihood(problem)
     coefficients, converged = likelihood.maximise() if given is None else (given.copy(), True)
     covariance, possible = likelihood.covariance(coefficients), problem.family.possible
-    distribution = Distribution(1.0, partial(_deviates, problem), coefficients, covariance)
     return ParametricNorms(
         notes=sample.notes + (() if converged else (_NO_PEAK,)),
         backend=BACKEND,
         sample=sample,
-        model=DistributionModel(
-            sample.scale, sample.sign, (distribution,), sample.raw_range, possible
-        ),
+        model=parametric_model(problem, coefficients, covariance, sample.outline),
         possible=possible,
         refit=partial(_refit, problem),
         loglik=likelihood.at(coefficients)[0] * float(sample.case_weights.mean()),

@@ -8,8 +8,8 @@ import numpy as np
 from pyirt.errors import DataError, ModelError, check_count
 from pyirt.norming.ages import steady_degree
 from pyirt.norming.parametric.families import BetaBinomial, Family, SinhArcsinh
+from pyirt.norming.parametric.model import Polynomials
 from pyirt.norming.sample import NormSample, SampleOptions, norm_sample
-from pyirt.numerics.arrays import Floats
 
 HIGHEST_DEGREE = 8
 MOST_ITEMS = 10_000
@@ -32,26 +32,8 @@ class ShashOptions(SampleOptions, total=False):
 
 
 @dataclass(frozen=True, eq=False)
-class ParametricProblem:
+class ParametricProblem(Polynomials):
     sample: NormSample
-    family: Family
-    degrees: tuple[int, ...]  # of each part
-    age_mean: float
-    age_sd: float
-
-    @property
-    def names(self) -> list[tuple[str, int]]:
-        pairs = zip(self.family.parts, self.degrees, strict=True)
-        return [(part, power) for part, degree in pairs for power in range(degree + 1)]
-
-    def powers(self, ages: Floats) -> list[Floats]:
-        """For each part, (ages, degree + 1) powers of the standardised age."""
-        powers = np.vander((ages - self.age_mean) / self.age_sd, max(self.degrees) + 1, True)
-        return [powers[:, : degree + 1] for degree in self.degrees]
-
-    def predictors(self, coefficients: Floats, powers: list[Floats]) -> Floats:
-        blocks = np.split(coefficients, np.cumsum(np.add(self.degrees, 1))[:-1])
-        return np.array([np.einsum("aj,j->a", *pair) for pair in zip(powers, blocks, strict=True)])
 
 
 def _problem(
@@ -66,7 +48,7 @@ def _problem(
         sample = replace(sample, notes=(*sample.notes, note))
     capped = tuple(int(min(degree, highest)) for degree in degrees.values())
     return ParametricProblem(
-        sample, family, capped, float(ages.mean()), float(ages.std(ddof=1)) or 1.0
+        family, capped, float(ages.mean()), float(ages.std(ddof=1)) or 1.0, sample
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pyirt.norming.parametric.problem import ParametricProblem
-from pyirt.norming.result import Norms
+from pyirt.norming.result import FittedNorms
 from pyirt.numerics.arrays import Floats
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ParametricNorms(Norms):
+class ParametricNorms(FittedNorms):
     """Norms from a distribution whose parameters are polynomials in the standardised age."""
 
     loglik: float

@@ -84,6 +84,10 @@ def fit_problem(problem: TaylorProblem) -> TaylorNorms:
     names = list(design.terms)
     terms = tuple(names[term] for term in subset)
     powers = np.array([(0, 0), *(design.terms[term] for term in terms)]).T
+    if not powers[0].any():
+        notes.append(
+            "No term holds the norm score, so this model gives no norms. Allow more terms."
+        )
     return TaylorNorms(
         notes=(*notes, *design_notes, *selection_notes),
         backend=BACKEND,

@@ -69,7 +69,9 @@ class TaylorModel(Tabulated):
         return np.asarray(polyval2d(norms, ages - self.age_origin, self.coefficients))
 
     def predict_norm(self, raw: Floats, ages: Floats, limits: Limits) -> Floats:
-        norms = np.empty(raw.size)
+        norms = np.full(raw.size, np.nan)
+        if not self.coefficients[1:].any():  # the raw score says nothing of the norm
+            return norms
         _first_crossings(
             self.sign * self.coefficients,
             self.sign * raw,

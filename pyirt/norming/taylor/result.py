@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from pyirt.norming.model import Limits
-from pyirt.norming.result import Norms
-from pyirt.norming.sample import TableRows
+from pyirt.norming.outline import TableRows
+from pyirt.norming.result import FittedNorms
 from pyirt.norming.taylor.monotonicity import SLACK, cnorm_grid, falls, fine_grid
 from pyirt.norming.taylor.problem import TaylorProblem
 from pyirt.numerics.arrays import Floats
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TaylorNorms(Norms):
+class TaylorNorms(FittedNorms):
     """Norms by cNORM's method.
 
     Attributes
@@ -30,8 +30,9 @@ class TaylorNorms(Norms):
         The root mean squared residual, in raw score points, and the regression's adjusted R².
     """
 
-    reach: ClassVar[float] = 2.5
+    title: ClassVar[str] = "Continuous norms"
 
+    reach: float = 2.5
     terms: tuple[str, ...]
     degrees: tuple[int, int]
     age_origin: float
@@ -43,7 +44,7 @@ class TaylorNorms(Norms):
 
     @property
     def method(self) -> str:
-        return "Continuous norms"
+        return self.title
 
     @property
     def sample_norms(self) -> Floats:

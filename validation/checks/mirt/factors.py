@@ -38,7 +38,7 @@ _MOST_SCORED = 4
 _R_TOL = 1e-7  # mirt starts at our optimum, and a cycle moves a hundredth of the way or more
 _R_CYCLES = 30  # enough to show that it leaves
 _REACH = 7.5  # standard deviations
-_MOST_FINE_NODES = 400_000
+_MOST_FINE_NODES, _FEW_PERSONS = 400_000, 1000
 _AT_THE_BOUND = 1e-4
 _COINCIDE = "the factors coincide, which mirt's grid cannot hold"
 
@@ -74,6 +74,8 @@ class FactorFits(Fits):
             spacing = min(spacing, 0.85 / math.sqrt(precision.diagonal().max()), 0.8 / steepest)
             sds = np.linalg.norm(model.root, axis=1)
             reach = max(reach, float((np.abs(model.means) + _REACH * sds).max()))
+        # The error of the grid adds up over persons.
+        spacing /= max(self.problem.sample.persons.size / _FEW_PERSONS, 1) ** 0.15
         n = math.ceil(2 * reach / spacing) + 1
         if n**self.problem.structure.n_axes > _MOST_FINE_NODES:
             raise UnansweredError("a grid that is fine enough is too large for mirt")

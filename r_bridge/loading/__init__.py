@@ -1,0 +1,1 @@
+"""Models that R saved, as native ones. This needs no R."""
