@@ -73,11 +73,10 @@ class Judge:
             ours.shape == theirs.shape
             and (shown := np.flatnonzero(np.isfinite(ours) & np.isfinite(theirs))).size
         ):
-            shown, agree = (
-                shown[:: math.ceil(shown.size / _MOST_PAIRS)],
-                row.verdict == Verdict.AGREE,
+            shown = shown[:: math.ceil(shown.size / _MOST_PAIRS)]
+            self._pairs.append(
+                Pairs(row.family, row.quantity, ours[shown], theirs[shown], row.verdict)
             )
-            self._pairs.append(Pairs(row.family, row.quantity, ours[shown], theirs[shown], agree))
 
     def compare(
         self,

@@ -38,15 +38,15 @@ def _agreement(report: Report) -> str:
     figure = Figure((side * across, side * down), layout="constrained")
     for place, (title, parts) in enumerate(panels, 1):
         ax = figure.add_subplot(down, across, place)
-        for agree, verdict in ((False, Verdict.DISAGREE), (True, Verdict.AGREE)):
-            if own := [(p.reference, p.checked) for p in parts if p.agree == agree]:
+        for verdict, colour in reversed(_COLOURS.items()):
+            if own := [(p.reference, p.checked) for p in parts if p.verdict == verdict]:
                 x, y = np.hstack(own)
-                step, label = math.ceil(x.size / _MOST_POINTS), "within" if agree else "beyond"
-                ax.plot(x[::step], y[::step], ".", color=_COLOURS[verdict], alpha=0.5, label=label)
+                step = math.ceil(x.size / _MOST_POINTS)
+                ax.plot(x[::step], y[::step], ".", color=colour, alpha=0.5, label=str(verdict))
         ax.axline((x[0], x[0]), slope=1, color="grey", linewidth=0.8, zorder=0)
         ax.set_title(title.replace(" (", "\n("), size=9, parse_math=False)
         ax.set(xlabel="reference", ylabel="checked")
-        ax.legend(title="tolerance", fontsize=7, title_fontsize=7, loc="upper left")
+        ax.legend(fontsize=7, loc="upper left")
     return pages.image(figure, "The checked numbers against those of the reference")
 
 
@@ -86,7 +86,7 @@ def page_of(report: Report, provenance: Mapping[str, str]) -> str:
         _agreement(report),
         _allowances(table),
         pages.element("h2", "Details"),
-        pages.table("Cases", report.main_table(), 30, **text),
+        pages.table("Cases", report.main_table(), 30, index_names=False, **text),
         pages.table(title, listed.drop(columns=["reference", "source"]), 0, index=False, **text),
         pages.table(
             "Versions and seeds", pd.Series(provenance).to_frame(), 99, header=False, **text

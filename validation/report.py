@@ -70,7 +70,7 @@ class Pairs(NamedTuple):
     quantity: str
     checked: Floats
     reference: Floats
-    agree: bool
+    verdict: Verdict
 
 
 @dataclass(frozen=True, repr=False)

@@ -42,6 +42,11 @@ def with_lognormal_prior(data):
     return pyirt.mirt(data, f"F = {every}\nPRIOR = ({every}, a1, lnorm, 0, 0.3)").coef()
 
 
+def with_positive_slopes(data):
+    every = f"1-{data.shape[1]}"
+    return pyirt.mirt(data, f"F = {every}\nLBOUND = ({every}, a1, 0.1)").coef()
+
+
 def unweighted(data):
     return data.drop(columns="weight", errors="ignore")
 
@@ -91,13 +96,14 @@ PORTS = {
     ),
     "d0 counted": ("gpcm", then(of_pyirt("gpcm"), one_too_high), ["shifted categories"]),
     "two cycles": ("2PL", partial(two_pl, cycles=2), ["early stopping"]),
-    "eight cycles": ("2PL", partial(two_pl, cycles=8, start=0.5), ["early stopping"]),
+    "eight cycles": ("2PL", partial(two_pl, cycles=8), ["early stopping"]),
     "5 Hermite nodes": ("2PL", partial(two_pl, grid=hermite(5)), ["coarse grid"]),
     "a narrow grid": (
         "Rasch",
         lambda data: pyirt.mirt(data, 1, "Rasch", quadpts=21, theta_lim=(-2.5, 2.5)).coef(),
         ["coarse grid"],
     ),
+    "positive slopes": ("2PL", with_positive_slopes, ["a bound on the slopes"], "reversed"),
     "a prior on slopes": ("2PL", partial(two_pl, slope_sd=0.5), ["a prior"]),
     "a lognormal prior": ("graded", with_lognormal_prior, ["a prior"]),
     "missing as wrong": ("2PL", given(as_wrong, two_pl), ["missing treated as wrong"], "missing"),

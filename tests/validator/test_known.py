@@ -205,3 +205,14 @@ def test_cnorm_clips_the_tail_weight(live_cnorm):
         slope = tails * np.cosh(angle) / np.hypot(1, standard) / np.exp(sigma)
         logliks.append((stats.norm.logpdf(np.sinh(angle)) + np.log(slope)).sum())
     assert abs(logliks[1] - theirs.loglik) < 1e-6 * abs(logliks[0] - theirs.loglik)
+
+
+def test_psychotools_has_a_wrong_likelihood_on_some_booklets(live_psychotools):
+    recipe = ItemRecipe(400, 7, easiness=-1.0, missing="booklets", categories=3)
+    study = recipe.for_rasch(2, "rsm")
+    assert_cites(validation.check(study), Known.PSYCHOTOOLS_BOOKLETS)
+    data = study.data[study.split == 1]
+    ours, theirs = (backend.rsmodel(data) for backend in (pyirt, r_bridge))
+    # No answers can be less likely than if each had been drawn at random from its three codes.
+    assert theirs.loglik < -np.log(3) * data.count().sum() < ours.loglik
+    assert ours.loglik == pytest.approx(theirs.scale.loglik_at(ours.coef().to_numpy()))

@@ -13,7 +13,9 @@ from pyirt.cml import likelihood, splits
 from pyirt.diagnostics import mean_squares, moments, native, pairs, sum_scores
 from pyirt.items.cumulative import Graded
 from pyirt.items.logistic import Logistic
+from pyirt.items.multinomial import PartialCredit
 from pyirt.mml import calculator, covariance, inference, information, search, specification
+from pyirt.mml.free import FreeParameters
 from pyirt.mml.multi import coordinates, differences, nodes, rotation
 from pyirt.mml.priors import Priors
 from pyirt.norming import ages, raking, ranks
@@ -57,7 +59,30 @@ def narrow_on_a_lattice(self, z, prior=nodes.Nodes.prior):
     return prior(self, z if self.spacing else 1.001 * z)
 
 
+def ties_to_the_top(standing):
+    return standing._replace(shares=standing.shares + 0.5 / standing.n_peers)
+
+
+def median_goes_up(scores, *arguments, by_score=splits.by_score):
+    group_of, labels = by_score(scores, *arguments)
+    return group_of + (scores == scores[group_of == 0].max()), labels
+
+
+def points_from_one(self, values, lines, fill=PartialCredit._fill):
+    fill(self, values, lines)
+    lines.slopes[:, 0, 1:] += values[:, :1]
+
+
 FAULTS = {
+    "categories off by one": ("mirt", PartialCredit, "_fill", points_from_one),
+    "estimates biased by 0.1%": (
+        "mirt",
+        *altered(
+            FreeParameters, "table_at", lambda t: t.with_values(t.value * (1 + 0.001 * t.free))
+        ),
+    ),
+    "the median sent up": ("psychotools", splits, "by_score", median_goes_up),
+    "ranks half a place high": ("cNORM", *altered(ranks, "_in_groups", ties_to_the_top)),
     "a biased derivative": ("mirt", *altered(Logistic, "curves", biased_slopes)),
     "ignored weights": ("mirt", specification, "person_weights", lambda w, *_: np.ones(len(w))),
     "a coarse scoring grid": ("mirt", methods, "SCORING_NODES", (21,)),

@@ -106,7 +106,7 @@ def why_likelihoods_differ(
 ) -> Known | None:
     """Where they differ, its own symmetric functions refute its figure, and confirm our peak."""
     known = None
-    for part in parts:
+    for part in parts if reference.is_live else ():
         loglik, scale, _ = estimate(part, _TIGHT_TOL)
 
         def question(

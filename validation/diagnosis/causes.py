@@ -37,6 +37,7 @@ class Cause(StrEnum):
     TIES = "another tie rule"
     RANKS = "another rank formula"
     METHOD = "another method"
+    BOUND = "a bound on the slopes"
     GRID = "coarse grid"
     PRIOR = "a prior"
     EARLY = "early stopping"
@@ -46,7 +47,7 @@ class Cause(StrEnum):
     OUTPUT = "unreadable output"
 
 
-_FITTED = {Cause.ORDER, Cause.METRIC, Cause.GRID, Cause.PRIOR, Cause.EARLY}
+_FITTED = {Cause.ORDER, Cause.METRIC, Cause.BOUND, Cause.GRID, Cause.PRIOR, Cause.EARLY}
 
 
 class Finding(NamedTuple):

@@ -247,10 +247,26 @@ class ItemEstimates(Expectation):
 
     def remainders(self, values: Floats) -> Iterator[Remainder]:
         if isinstance(self._model, pyirt.MirtFit) and estimation.applies(self._model):
+            yield from self._within_bounds(values)
             with contextlib.suppress(np.linalg.LinAlgError):  # the values are no model at all
                 yield from estimation.Surface(self._model).remainders(np.nan_to_num(values))
             if self._model.problem.free.has_latent:
                 yield min(self._on_fixed_grids(values), key=lambda found: found[1])
+
+    def _within_bounds(self, values: Floats) -> Iterator[Remainder]:
+        """The lowest or highest slope is a limit, at which the other estimates are the best."""
+        slopes, expected = values[:, 0], self.values[:, 0]
+        for side, end, sign in (("lower", slopes.min(), -1), ("upper", slopes.max(), 1)):
+            is_held = sign * expected > sign * end
+            if is_held.any() and self._table.free[self._table.slope_rows].all():
+                pars = with_items(self._model, values).table.to_frame()
+                pars.loc[pars.index.isin(self._table.slope_rows[is_held].ravel()), side] = end
+                with contextlib.suppress(pyirt.PyirtError):
+                    other = ItemEstimates(self._refit(pars=pars))
+                    text = (
+                        f"Slopes are held at a{'n' * (sign > 0)} {side} bound of about {end:.2g}."
+                    )
+                    yield Finding(Cause.BOUND, text), other.gaps(values, np.isfinite(values)).max()
 
     def _on_fixed_grids(self, values: Floats) -> Iterator[Remainder]:
         """As in mirt, whose nodes do not follow a free variance."""

@@ -79,7 +79,7 @@ def checked(expectation: Expectation, given: Given) -> Given:
         raise FaultError(
             Cause.NAN,
             f"{is_lost.sum()} of its values are not finite numbers. The first is "
-            f"{expectation.cell(row, column)}, for {expectation.values[row, column]:.4g}.",
+            f"{expectation.cell(row, column)}, truly {expectation.values[row, column]:.4g}.",
         )
     return given
 

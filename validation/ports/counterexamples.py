@@ -28,7 +28,7 @@ HERE = Path(__file__).absolute().parent
 {port}
 
 if __name__ == "__main__":
-    data = pd.read_csv(HERE / "data.csv", float_precision="round_trip")
+    data = pd.read_csv(HERE / "data.csv")
     items = {items}
     report = validation.check_port(port, data=data, items=items, shrink=False, {options})
     print(report)
@@ -40,7 +40,7 @@ def port(*tables):
     """Your function cannot be imported from here. Until you paste it in, this is what it did."""
     {body}
 '''
-_ITEMS = 'pd.read_csv(HERE / "items.csv", index_col="item", float_precision="round_trip")'
+_ITEMS = 'pd.read_csv(HERE / "items.csv", index_col="item")'
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,7 @@ class Counterexample:
     `answer` is what it returned, if anything, and `expected` what it should have.
     """
 
+    cause: str
     diagnosis: str
     expected: pd.DataFrame = field(repr=False)
     answer: pd.DataFrame | None = field(repr=False)
@@ -84,7 +85,7 @@ class Counterexample:
     def _python_script(self) -> str:
         body = f"raise RuntimeError({self.diagnosis!r})"
         if self.answer is not None:
-            body = 'return pd.read_csv(HERE / "answer.csv", float_precision="round_trip")'
+            body = 'return pd.read_csv(HERE / "answer.csv")'
         return _PYTHON.format(
             port=self.port_source or _STAND_IN.format(body=body),
             items=None if self.items is None else _ITEMS,

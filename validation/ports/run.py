@@ -170,6 +170,7 @@ class _Trial:
         _, case, expectation, answer, given = outcome
         assert expectation
         return Counterexample(
+            cause=outcome.judge.rows[-1].cause,
             diagnosis=outcome.judge.rows[-1].note,
             expected=expectation.frame(expectation.values),
             answer=answer,
@@ -271,7 +272,9 @@ def check_port(
         )
     for example in found:
         saved = f" Saved in {example.save(save_to)}." if save_to is not None else ""
-        notes += [f"It also fails on {example.case}.{saved}"] * (shrink or bool(saved))
+        notes += [
+            f"Smallest case for {example.cause or 'no known cause'}: {example.case}.{saved}"
+        ] * (shrink or bool(saved))
     settings = {"port": trial.port.name, "tolerance": f"{trial.allowed:g}"}
     settings |= {"seed": str(seed)} if data is None else {}
     return Report.joined([*reports, Report((), tuple(notes), settings, counterexamples=found)])

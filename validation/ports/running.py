@@ -209,7 +209,7 @@ def read_output(path: Path) -> pd.DataFrame:
     if path.stat().st_size > LARGEST_OUTPUT:
         raise FaultError(Cause.OUTPUT, f"It wrote more than {LARGEST_OUTPUT:,} bytes.")
     try:
-        return pd.read_csv(path, skipinitialspace=True, float_precision="round_trip")
+        return pd.read_csv(path, skipinitialspace=True)
     except ValueError as error:
         text = f"It wrote no CSV with a header and commas, in UTF-8: {str(error).strip()}"
         raise FaultError(Cause.OUTPUT, text) from None

@@ -100,10 +100,20 @@ class ParametricCheck:
     def _compare_at(self, theirs: Answer) -> None:
         """With the same coefficients on both sides."""
         ours = observe(native.fit_problem(self._problem, theirs["estimates"]))
-        quantities = [
-            name for name in ("log-likelihood", "raw table", "raw scores") if name in ours
-        ]
+        quantities = [name for name in ("log-likelihood", "raw scores") if name in ours]
         self._judge.compare_all(ours, theirs, dict.fromkeys(quantities, Tolerance.RATIOS))
+        own, other = ours["raw table"], theirs["raw table"]
+
+        def explain() -> Known | None:
+            """Only rows differ that are too far out to be compared, and there it has the mean."""
+            is_lost = np.isnan(own[:, 1]) & (other[:, 1] == self._problem.sample.scale.mean)
+            return (
+                Known.CNORM_FAR_TAIL
+                if Tolerance.RATIOS.holds(own[~is_lost], other[~is_lost])
+                else None
+            )
+
+        self._judge.compare("raw table", own, other, Tolerance.RATIOS, explain)
         self._compare_scores(ours["norm scores"], theirs["norm scores"], Tolerance.RATIOS)
 
     def compare_defaults(self, norms: ParametricNorms, theirs: Answer) -> None:
