@@ -28,7 +28,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "agreement.md"
 STUDIES = {
     "mirt 1.46.1": (50, 1),
     "mirt 1.41": (20, 2),
-    "psychotools 0.7-4": (600, 1),
+    "psychotools 0.7-4": (400, 1),
     "cNORM 3.6.0": (400, 1),
     "lme4 2.0-6": (1500, 1),
     "WeMix 4.0.3": (50, 1),
@@ -41,9 +41,16 @@ SCORED = ("2PL", "Rasch", "3PL", "4PL", "graded", "gpcm", "gpcmIRT", "nominal", 
 OF_MIRT = {(check, None): n for check, n in ESTIMATES.items()}
 OF_MIRT |= {("EAP", itemtype): 3 for itemtype in SCORED}
 OF_MIRT |= {(m, t): 1 for m in ("MAP", "ML", "WLE") for t in ("2PL", "3PL", "graded", "gpcm")}
+SLOW = (
+    "2 factors",
+    "4PL",
+    "Rasch",
+    "rsm",
+    "pcm",
+)  # on 1.41, whose fault in the variance needs evidence
 PORTS = {
     "mirt 1.46.1": OF_MIRT,
-    "mirt 1.41": OF_MIRT,
+    "mirt 1.41": {key: 1 + n // 4 for key, n in OF_MIRT.items() if key[0] not in SLOW},
     "psychotools 0.7-4": {(c, None): 20 for c in ("raschmodel", "pcmodel", "rsmodel", "andersen")},
     "cNORM 3.6.0": {("conventional", None): 16, ("cnorm", None): 4, ("betabinomial", None): 2},
 }

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from pyirt.cml.andersen import AndersenTest
     from pyirt.cml.result import RaschFit
     from pyirt.diagnostics.classical import ItemStats
-    from pyirt.mml.model import ItemModel
     from pyirt.mml.problem import MirtOptions
-    from pyirt.mml.result import MirtFit
+    from pyirt.models.model import ItemModel
+    from pyirt.models.result import MirtFit
     from pyirt.norming.conventional import ConventionalNorms, ConventionalOptions
     from pyirt.norming.parametric.problem import BetaBinomialOptions, ShashOptions
     from pyirt.norming.parametric.result import ParametricNorms

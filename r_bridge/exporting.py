@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 import pyirt
+from pyirt.data.documents import label_as_json
 from pyirt.data.output import check_output, replacing
 from pyirt.errors import DataWarning, ModelError, listing, warn
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.problem import Problem
-from pyirt.mml.saving import label_as_json
 from pyirt.mml.specification import specify
 from r_bridge.adapters.mirt import fit_arguments
+from r_bridge.loading.mirt import EXPLORATORY_NOTE
 from r_bridge.routing import Package, package
 
 _RESERVED = {"GROUP", "BETA", ""}
@@ -126,7 +127,16 @@ def mirt_object(model: pyirt.ItemModel) -> tuple[Package, bytes]:
             DataWarning,
         )
     fit = fit_arguments(problem)
-    is_in_order = not table.regression or len(fit["codes"]) == problem.sample.persons.size
+    if table.is_exploratory:
+        warn(EXPLORATORY_NOTE, DataWarning)
+    if table.regression and not problem.responses.shape[0] == problem.sample.persons.size == len(
+        fit["codes"]
+    ):
+        warn(
+            "mirt's latent regression holds no empty or unweighted rows, and repeats counted ones. "
+            "So its scores are not in the order of your data.",
+            DataWarning,
+        )
     fit["codes"] = fit["codes"] + [own[0] for own in codes]
     fit["labels"] = {
         "items": _names(table.items, "items"),
@@ -139,7 +149,7 @@ def mirt_object(model: pyirt.ItemModel) -> tuple[Package, bytes]:
         fit=fit,
         factors=list(table.factors),
         **_covariance(model),
-        dropped=dropped + 1 if is_in_order else None,
+        dropped=None if table.regression else dropped + 1,
         converged=bool(getattr(model, "converged", True)),
         iterations=getattr(model, "iterations", 0),
         kept=_what_mirt_loses(model, problem),

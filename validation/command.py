@@ -22,7 +22,6 @@ import pyirt
 from pyirt.cli.options import (
     add_file_options,
     add_worker_options,
-    as_csv,
     executor_of,
     read_item_file,
     read_norm_file,
@@ -42,7 +41,7 @@ if TYPE_CHECKING:
 DISAGREES = 1
 _FORMATS: dict[str, Callable[["Report"], str]] = {
     "table": lambda report: report.to_text() + "\n",
-    "csv": lambda report: as_csv(report.table.set_index("family")),
+    "csv": lambda report: report.to_csv(),
     "json": lambda report: report.to_json(),
     "junit": lambda report: report.to_junit(),
 }

@@ -147,7 +147,17 @@ def _compare_with_table(reference: Any, table: Any, allowed: float) -> Report:
             judge.examine(expectation, expectation.read(table), allowed)
         except FaultError as error:
             judge.fault(expectation.quantity, error.finding)
-    return judge.report()
+    report = judge.report()
+    if isinstance(reference, pyirt.Calibration) and is_frame(table):
+        errors = reference.main_table().filter(like="SE_")
+        if names := [name for name in errors if name in table]:
+            checked = _compare_with_table(errors[names], table[names], allowed)
+            rows = (
+                row._replace(family=name, reference=str(label), quantity="standard errors")
+                for row in checked.rows
+            )
+            return replace(report, rows=(*report.rows, *rows), notes=())
+    return report
 
 
 def _diagnosed(report: Report, ours: Any, theirs: Any) -> Report:

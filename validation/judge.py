@@ -36,6 +36,7 @@ class Judge:
         self.reference = reference
         self.rows: list[Row] = []
         self._pairs: list[Pairs] = []
+        self._notes: tuple[str, ...] = ()
         self._origin = family, case, reference.label, reference.source
         self._layer, self._setting = 0, ""
 
@@ -60,7 +61,7 @@ class Judge:
         self.rows.append(row)
 
     def report(self) -> Report:
-        return Report(tuple(self.rows), (), self.reference.versions, tuple(self._pairs))
+        return Report(tuple(self.rows), self._notes, self.reference.versions, tuple(self._pairs))
 
     def keep(self, ours: Any, theirs: Any) -> None:
         """Some of the numbers behind the last row."""
@@ -126,6 +127,7 @@ class Judge:
         explain: Explanation | None = None,
     ) -> None:
         """Record a row, and why it disagrees. `theirs` take the place of the expected values."""
+        self._notes += given.notes
         reference = expectation if theirs is None else expectation.holding(theirs)
         gaps, unit = reference.gaps(given.values, given.stated), expectation.unit
         if not (given.stated & np.isfinite(reference.values)).any():
@@ -133,9 +135,11 @@ class Judge:
         self.decide(reference.quantity, (float(gaps.max()) * unit, allowed * unit), explain)
         if self.rows[-1].verdict == Verdict.DISAGREE:
             place = np.unravel_index(gaps.argmax(), gaps.shape)
-            worst = (
-                f"{expectation.cell(*map(int, place))} is {given.values[place]:.6g}, "
-                f"not {reference.values[place]:.6g}."
+            wanted = reference.values[place]
+            worst = f"{expectation.cell(*map(int, place))} is {given.values[place]:.6g}, " + (
+                f"not {wanted:.6g}."
+                if np.isfinite(wanted)
+                else "on the wrong side for so extreme a score."
             )
             causes, why = diagnose(expectation, given, allowed)
             self.rows[-1] = self.rows[-1]._replace(

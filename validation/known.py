@@ -104,6 +104,10 @@ class Known(Enum):
         "mirt 1.41",
         "its marginal_rxx takes every variance for 1",
     )
+    MIRT_INTEGRATES = (
+        "mirt 1.41 to 1.46.1",
+        "its marginal_rxx stops integrating at an error of 1e-4",
+    )
     MIRT_LOADINGS = (
         "mirt 1.46.1",
         "its loadings of gpcm, nominal and partial credit items are stretched, and have no sign",

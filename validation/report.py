@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
+from pyirt.data.writing import as_csv
 from pyirt.display import Displayed
 from pyirt.numerics.arrays import Floats
 from validation.tolerances import MOST_NOT_COMPARABLE
@@ -206,6 +207,9 @@ class Report(Displayed):
 
     def _footer(self) -> list[str]:
         return [*self.diagnosis.splitlines(), *super()._footer()]
+
+    def to_csv(self) -> str:
+        return as_csv(self.table)
 
     def to_json(self, path: _Path | None = None) -> str:
         """Everything but the plotted numbers. With a `path`, it is also written there."""

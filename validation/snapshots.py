@@ -16,7 +16,7 @@ from pyirt.data.output import check_output, replacing
 from pyirt.data.tables import is_series
 from pyirt.display import Displayed
 from pyirt.errors import DataError, ModelError, listing
-from pyirt.norming.conventional import ConventionalNorms
+from pyirt.norming.conventional import Bracketed
 from validation.comparison import compare
 from validation.formats import versions
 from validation.tolerances import Profile, Tolerance, allowance_of
@@ -43,7 +43,7 @@ def _norm_grid(norms: pyirt.Norms) -> pd.DataFrame:
     low, high, step = norms.table_rows
     raw = np.unique(np.round(np.linspace(0, (high - low) / step, _RAW_SCORES)) * step + low)
     ages = np.unique(np.linspace(*norms.age_range, _AGES))
-    ages = norms.groups if isinstance(norms, ConventionalNorms) else ages
+    ages = norms.groups if isinstance(norms, Bracketed) else ages
     table = norms.predict_norm(raw.clip(low, high)[:, None], ages)
     return pd.DataFrame(table, [f"raw {x:.6g}" for x in raw], [f"age {age:.6g}" for age in ages])
 
@@ -57,6 +57,8 @@ def _parts(result: Any) -> dict[str, Any]:
     parts["estimates"] = result.main_table()
     if isinstance(result, pyirt.ItemModel):
         parts |= {"latent means": result.latent.means, "latent covariances": result.latent.cov}
+        codes = dict(zip(result.codebook.items, map(str, result.codebook.categories), strict=True))
+        parts |= {"codes": pd.Series(codes), "compat": result.compat}
         parts |= {"betas": result.betas} if result.table.regression else {}
         parts |= {"histogram": result.histogram} if result.table.histogram else {}
     if isinstance(result, pyirt.MixedFit):
@@ -98,7 +100,9 @@ def _labels(index: "pd.Index[Any]") -> list[str]:
 
 
 def _tables(result: Any) -> dict[str, Stored]:
-    frames = dict(_frames(result, ""))
+    frames = dict(pairs := list(_frames(result, "")))
+    if len(frames) < len(pairs):
+        raise ModelError("Two keys of this result read alike as text. Rename one.")
     if not 0 < sum(frame.size for frame in frames.values()) <= MOST_CELLS:
         raise ModelError(f"A snapshot holds 1 to {MOST_CELLS:,} values. Pass a part of the result.")
     tables = {}

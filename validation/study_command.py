@@ -12,8 +12,8 @@ examples:
 import argparse
 
 import pyirt
-from pyirt.cli.options import add_worker_options, as_csv, executor_of, names, numbers
-from pyirt.data.output import check_output, replacing
+from pyirt.cli.options import add_worker_options, executor_of, names, numbers
+from pyirt.data.output import check_output
 
 
 def _number(value: float) -> str:
@@ -29,6 +29,7 @@ def _invariance(arguments: argparse.Namespace) -> None:
 
 
 def _norming(arguments: argparse.Namespace) -> None:
+    from pyirt.data.writing import write_table
     from validation.published.norming import study
 
     if arguments.output:
@@ -47,8 +48,7 @@ def _norming(arguments: argparse.Namespace) -> None:
     for title, table in study.summaries(cycles).items():
         print(f"\n{title}\n{table.to_string(float_format='{:.3f}'.format)}")
     if arguments.output:
-        with replacing(arguments.output) as path:
-            path.write_text(as_csv(cycles.set_index("population")), "utf-8")
+        write_table(cycles.set_index("population"), arguments.output)
 
 
 def _scaling(arguments: argparse.Namespace) -> None:

@@ -7,11 +7,10 @@ examples:
 """
 
 import argparse
-import sys
 
 import pyirt
-from pyirt.cli.options import PLOT_SUFFIXES, add_file_options, as_csv, read_item_file, save_plot
-from pyirt.data.output import check_output
+from pyirt.cli.options import add_file_options, read_item_file
+from pyirt.cli.output import PLOT_SUFFIXES, add_output_options, check_outputs, emit, save_plot
 
 _RULES = ("random", "sum", "other")
 
@@ -24,13 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--marginal", action="store_true", help="marginal fits after --split sum, which is invalid")
     add("--seed", type=int, help="of a random split")
     add("--plot", metavar="FILE", help="write the plot of difficulties, as .png, .svg or .pdf")
-    add("--format", choices=("table", "csv"), default="table")
     add_file_options(parser, weights=False)
+    add_output_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.plot:
-        check_output(arguments.plot, PLOT_SUFFIXES, arguments.file)
+    check_outputs(arguments, arguments.file, plot=PLOT_SUFFIXES)
     column = None if arguments.split in _RULES else arguments.split
     responses, _, values = read_item_file(arguments, column)
     found = pyirt.check_invariance(
@@ -42,10 +40,5 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if arguments.plot:
         save_plot(found, arguments.plot, (5.5, 5.5))
-    if arguments.format == "table":
-        print(found.to_text())
-    else:
-        sys.stdout.write(as_csv(found.items))
-        for note in found.notes:
-            print(f"Note: {note}", file=sys.stderr)
+    emit(arguments, found.to_text, found.items, found.notes)
     return 0

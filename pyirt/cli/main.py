@@ -7,6 +7,7 @@ returns the exit status. It imports anything heavy inside `run`.
 import argparse
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -42,6 +43,22 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _in_flags(message: object, arguments: argparse.Namespace) -> str:
+    """The library's remedy missing=[9] is --missing 9 here."""
+
+    def as_flag(match: re.Match[str]) -> str:
+        name = {"survey_weights": "weights"}.get(match[1], match[1])
+        if name == "file" or name not in arguments:
+            return match[0]
+        value = re.sub(r"[\[\]' ]|^True$", "", match[2] or "")
+        joint = "=" if value.startswith("-") else " " * bool(value)
+        return f"--{name.replace('_', '-')}{joint}{value}"
+
+    return re.sub(
+        r"(?<![\w(.'-])([a-z_]+)=(\[[^]]*\]|'[^']*'|[\w-]+(?:\.\d+)?)?", as_flag, str(message)
+    )
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -51,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         try:
             return int(arguments.run(arguments))
         except PyirtError as error:
-            print(f"pyirt: {error}", file=sys.stderr)
+            print(f"pyirt: {_in_flags(error, arguments)}", file=sys.stderr)
             return BAD_INPUT
         except KeyboardInterrupt:
             return _INTERRUPTED

@@ -12,8 +12,8 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 import pyirt
-from pyirt.cli.options import PLOT_SUFFIXES, add_code_options, numbers, read_norm_file, save_plot
-from pyirt.data.output import check_output
+from pyirt.cli.options import add_code_options, numbers, read_norm_file
+from pyirt.cli.output import PLOT_SUFFIXES, add_output_options, check_outputs, emit, save_plot
 from pyirt.errors import ModelError
 
 if TYPE_CHECKING:
@@ -61,15 +61,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--reliability", type=float, help="add confidence intervals")
     add("--norming", action="store_true", help="add the norm sample's own error")
     add("--ci", type=float, default=0.9, help="the level of intervals (default: 0.9)")
-    add(
-        "--output",
-        metavar="FILE",
-        action="append",
-        default=[],
-        help="write .csv or .xlsx (repeatable)",
-    )
+    add("--save", metavar="FILE.json", help="write the norms, for `pyirt score` and pyirt.load")
     add("--plot", metavar="FILE", help="write the percentile curves, as .png, .svg or .pdf")
-    add("--format", choices=("table", "csv"), default="table", help="of standard output")
+    add_output_options(parser)
 
 
 def _fitted(arguments: argparse.Namespace) -> "Norms":
@@ -95,12 +89,7 @@ def _fitted(arguments: argparse.Namespace) -> "Norms":
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from pyirt.norming.publishing import SUFFIXES
-
-    for path in arguments.output:
-        check_output(path, SUFFIXES, arguments.file)
-    if arguments.plot:
-        check_output(arguments.plot, PLOT_SUFFIXES, arguments.file)
+    check_outputs(arguments, arguments.file, plot=PLOT_SUFFIXES, save=(".json",))
     with warnings.catch_warnings(action="ignore", category=pyirt.DataWarning):  # they are notes too
         norms = _fitted(arguments)
     shared = (
@@ -115,16 +104,11 @@ def run(arguments: argparse.Namespace) -> int:
         "norming",
     )
     tables = norms.tables(**{name: getattr(arguments, name) for name in shared})
-    for path in arguments.output:
-        tables.write(path)
+    if arguments.save:
+        norms.save(arguments.save)
     if arguments.plot:
         save_plot(norms, arguments.plot, (8, 5.5))
-    if arguments.format == "csv":
-        tables.long.to_csv(sys.stdout, index=False, lineterminator="\n")
-    if arguments.format == "csv" or arguments.output:
-        print(
-            *tables.headline, *(f"Note: {note}" for note in tables.notes), sep="\n", file=sys.stderr
-        )
-    else:
-        print(tables.to_text())
+    if arguments.format != "table" or arguments.output:
+        print(*tables.headline, sep="\n", file=sys.stderr)
+    emit(arguments, tables.to_text, tables.long, tables.notes, tables.write)
     return 0

@@ -1,4 +1,4 @@
-"""The options by which commands read a file, and the way they write a table."""
+"""The options by which commands read a file."""
 
 import argparse
 import contextlib
@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyirt
-from pyirt.data.output import replacing
 from pyirt.errors import DataError
 
 if TYPE_CHECKING:
@@ -14,10 +13,7 @@ if TYPE_CHECKING:
 
     import pandas as pd
 
-    from pyirt.data.responses import Responses
-
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+    from pyirt.data.responses import Codebook, Responses
 
 
 class ItemFile(NamedTuple):
@@ -74,7 +70,8 @@ def add_file_options(parser: argparse.ArgumentParser, weights: bool = True) -> N
 def add_code_options(add: Callable[..., object]) -> None:
     add("--missing", type=names, default=(), metavar="7,9", help="codes that mean missing")
     add("--real", type=names, default=(), metavar="CODES", help="odd codes that are true values")
-    add("--encoding", default="utf-8-sig", help="the file's encoding (default: UTF-8)")
+    add("--encoding", default="utf-8-sig", help="of a text file (default: UTF-8)")
+    add("--sheet", metavar="NAME", help="of a workbook that has several, or a table of an R file")
 
 
 def without_codes(values: Any, missing: tuple[float, ...]) -> Any:
@@ -87,18 +84,21 @@ def without_codes(values: Any, missing: tuple[float, ...]) -> Any:
     return values.mask(is_code)
 
 
-def read_norm_file(arguments: argparse.Namespace) -> dict[str, Any]:
+def read_norm_file(arguments: argparse.Namespace, person: str | None = None) -> dict[str, Any]:
     """The arguments of a norming function, from the columns that the options name."""
     import pandas as pd
 
-    from pyirt.data.files import column_named, read_table
+    from pyirt.data.columns import column_named, find
+    from pyirt.data.files import read_table
     from pyirt.data.responses import declared
     from pyirt.data.tables import numbers_of
 
-    table, missing = (
-        read_table(arguments.file, arguments.encoding),
-        declared(arguments.missing, "missing"),
+    table = read_table(
+        arguments.file, arguments.encoding, [person] if person else [], arguments.sheet
     )
+    if person and (arguments.person or find(person, list(table.columns))):
+        table = table.set_index(column_named(table, person))
+    missing = declared(arguments.missing, "missing")
     columns = {}
     for option in ("raw", "group", "age", "weights"):
         if name := getattr(arguments, option):
@@ -109,15 +109,23 @@ def read_norm_file(arguments: argparse.Namespace) -> dict[str, Any]:
     columns["raw"] = columns["raw"].mask(columns["raw"].isin(missing))
     for option in {"group", "age"} & set(columns):
         columns[option] = without_codes(columns[option], missing)
-    return columns | {"descend": arguments.descend, "real": arguments.real}
+    return columns | {"descend": getattr(arguments, "descend", False), "real": arguments.real}
 
 
-def read_item_file(arguments: argparse.Namespace, variable: str | None = None) -> ItemFile:
-    """`variable` names one more column that has a value for each person."""
-    from pyirt.data.files import column_named, find, read_table, responses_of
+def read_item_file(
+    arguments: argparse.Namespace, variable: str | None = None, codebook: "Codebook | None" = None
+) -> ItemFile:
+    """`variable` names one more column that has a value for each person.
+
+    With the `codebook` of a model, its items are read, and their codes are left for it to judge.
+    """
+    from pyirt.data.columns import column_named, find
+    from pyirt.data.files import read_table, responses_of
     from pyirt.data.tables import covariates, numbers_of
 
-    table = read_table(arguments.file, arguments.encoding, [arguments.person or "id", "item"])
+    table = read_table(
+        arguments.file, arguments.encoding, [arguments.person or "id", "item"], arguments.sheet
+    )
 
     def by_person(column: "pd.Series[Any]", what: str) -> Any:
         if find("resp", list(table.columns)):
@@ -148,25 +156,6 @@ def read_item_file(arguments: argparse.Namespace, variable: str | None = None) -
         arguments.missing,
         arguments.real,
         arguments.duplicates,
+        codebook,
     )
     return ItemFile(responses, weights, values)
-
-
-def save_plot(result: Any, path: str, size: tuple[float, float]) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=size, layout="constrained")
-    result.plot(ax=figure.add_subplot())
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=150)
-
-
-def as_csv(table: "pd.DataFrame") -> str:
-    """CSV in which a spreadsheet will not take a row label for a formula."""
-
-    def as_text(label: object) -> object:
-        return (
-            f"'{label}" if isinstance(label, str) and label.startswith(_FORMULA_STARTS) else label
-        )
-
-    return table.rename(index=as_text).to_csv(lineterminator="\n")

@@ -9,7 +9,6 @@ examples:
 """
 
 import argparse
-import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -17,12 +16,11 @@ import pyirt
 from pyirt.cli.options import (
     add_code_options,
     add_worker_options,
-    as_csv,
     executor_of,
     names,
     without_codes,
 )
-from pyirt.data.output import check_output
+from pyirt.cli.output import add_output_options, check_outputs, emit
 from pyirt.errors import ModelError, check_count
 
 if TYPE_CHECKING:
@@ -37,9 +35,7 @@ def _total(text: str) -> float | str:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "files", nargs="+", metavar="FILE", help="CSV or SPSS, a row for each pupil"
-    )
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a row for each pupil")
     add = parser.add_argument_group("columns").add_argument
     add("--items", type=names, required=True, metavar="A,B,C:F", help="the items of the index")
     add(
@@ -70,13 +66,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--bootstrap", type=int, metavar="N", help="replicates of schools, from 10, for the report")
     add("--seed", type=int, default=0)
     add("--report", metavar="FILE", help="write everything as one .html page")
-    add("--format", choices=("table", "csv"), default="table", help="csv lists every coefficient")
+    add_output_options(parser)
     add_worker_options(parser, journal=False)
 
 
 def _read(arguments: argparse.Namespace) -> dict[str, Any]:
     """A table for each option that names columns, and the items as responses."""
-    from pyirt.data.files import columns_named
+    from pyirt.data.columns import columns_named
     from pyirt.data.merging import read_merged
     from pyirt.data.responses import declared
 
@@ -86,7 +82,12 @@ def _read(arguments: argparse.Namespace) -> dict[str, Any]:
     }
     wanted = [name for each in asked.values() for name in each]
     table, meaning = read_merged(
-        arguments.files, wanted, arguments.person, arguments.school, arguments.encoding
+        arguments.files,
+        wanted,
+        arguments.person,
+        arguments.school,
+        arguments.encoding,
+        arguments.sheet,
     )
     columns = {
         option: [c for name in each for c in meaning[name]] for option, each in asked.items()
@@ -130,8 +131,7 @@ def run(arguments: argparse.Namespace) -> int:
         check_count("--bootstrap", arguments.bootstrap, *REPLICATES)
         if not arguments.report:
             raise ModelError("The bootstrap's table goes into the report, so give --report.")
-    for file in arguments.files if arguments.report else ():
-        check_output(arguments.report, (".html",), file)
+    check_outputs(arguments, *arguments.files, report=(".html",))
     parts = _read(arguments)
     options: Any = {name: getattr(arguments, name) for name in ("total", "free_means", "free_var")}
     options |= {"survey_weights": parts["weights"], "free_items": parts["free_items"]}
@@ -162,9 +162,5 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             found = pyirt.compare_scalings(parts["items"], parts["group"], **options)
             table = found.table
-    if arguments.format == "table":
-        print(found.to_text())
-    else:
-        sys.stdout.write(as_csv(table))
-        print(*(f"Note: {note}" for note in found.notes), sep="\n", file=sys.stderr)
+    emit(arguments, found.to_text, table, found.notes)
     return 0

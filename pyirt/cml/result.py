@@ -1,5 +1,6 @@
 """A model fitted by conditional maximum likelihood, from either backend."""
 
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -14,6 +15,9 @@ from pyirt.numerics.arrays import Bools, Floats
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+
+    from pyirt.models.model import ItemModel
 
 
 class Scale(Protocol):
@@ -143,6 +147,28 @@ class RaschFit(Displayed):
         values = np.zeros((persons.size, self.npar))
         values[self.problem.sample.persons] = self.scale.estfun()
         return pd.DataFrame(values, persons, self._names())
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The Wright map: thresholds beside the abilities of those without an extreme score."""
+        from pyirt.plots.wright import wright_map
+
+        sample = self.problem.sample
+        abilities = self.personpar(personwise=True)["theta"].to_numpy()[sample.persons]
+        thresholds, items = self.threshpar().to_numpy(), self.problem.responses.items
+        return wright_map(abilities, sample.weights, thresholds, items, ax)
+
+    def as_model(self) -> "ItemModel":
+        """The same items as a model that scores new persons, on the scale of `threshpar()`.
+
+        The mean and variance of ability, which EAP and MAP need, are estimated from these data.
+        """
+        from pyirt.cml.marginal import marginal_model
+
+        return marginal_model(self.problem, self.threshpar(), self.backend)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `as_model()` as a JSON file for `pyirt.load`."""
+        self.as_model().save(path)
 
     def _headline(self) -> list[str]:
         sample = self.problem.sample

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from pyirt.data.files import columns_named, find, read_table
+from pyirt.data.columns import columns_named, find
+from pyirt.data.files import read_table
 from pyirt.errors import DataError, listing
 
 _LEAST_MATCHED = 0.5
@@ -74,6 +75,7 @@ def read_merged(
     persons: Sequence[str],
     school: str | None,
     encoding: str,
+    sheet: str | None = None,
 ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """The columns that `names` or their ranges ask for, and which columns each name stands for.
 
@@ -82,7 +84,7 @@ def read_merged(
     """
     meaning, kinds = dict[str, list[str]](), dict[frozenset[str], _Kind]()
     for path in dict.fromkeys(paths):
-        whole = read_table(path, encoding)
+        whole = read_table(path, encoding, (), sheet)
         table = _wanted(whole, [*names, *persons], meaning)
         if len(paths) > 1:
             table.index = f"{path}, {table.index.name} " + table.index.astype(str)

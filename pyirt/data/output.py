@@ -16,7 +16,7 @@ def check_output(path: _Path, suffixes: Sequence[str], source: _Path | None = No
     if path.suffix.lower() not in suffixes:
         raise ModelError(f"{path} must end in {' or '.join(suffixes)}.")
     if source is not None and path.resolve() == Path(source).resolve():
-        raise ModelError(f"{path} is also read. Name another file to write.")
+        raise ModelError(f"{path} is also read or written. Name another file to write.")
     if path.is_dir() or not path.parent.is_dir():
         raise ModelError(f"Cannot write {path}. Name a file in a folder that exists.")
 

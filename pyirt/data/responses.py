@@ -10,7 +10,14 @@ import numpy as np
 
 from pyirt.data.answers import Answers
 from pyirt.data.coding import categorise, check_codes
-from pyirt.data.tables import Labelled, Persons, default_item_names, read_long, read_wide
+from pyirt.data.tables import (
+    Labelled,
+    Persons,
+    default_item_names,
+    read_long,
+    read_sparse,
+    read_wide,
+)
 from pyirt.errors import DataError, listing
 from pyirt.immutable import Immutable
 from pyirt.numerics.arrays import Bools, Floats, Ints
@@ -49,7 +56,8 @@ class Responses(Immutable):
     Parameters
     ----------
     data
-        A DataFrame, array or list of rows, persons by items, with NaN, NA or None for missing.
+        A pandas or polars DataFrame, array or list of rows, persons by items, with NaN, NA or
+        None for missing. Or a sparse matrix, as in `from_sparse`, if it stores any 0.
     missing
         Codes that mean missing, such as ``[7, 9]``.
     real
@@ -94,12 +102,25 @@ class Responses(Immutable):
         """
         missing = declared(missing, "missing")
         labelled = read_long(table, (person, item, response), duplicates, missing)
-        return cls.__new__(cls)._fill(labelled, missing, declared(real, "real"))
+        return cls.of(labelled, missing, declared(real, "real"))
+
+    @classmethod
+    def from_sparse(cls, matrix: Any, *, missing: Codes = (), real: Codes = ()) -> Self:
+        """From a scipy matrix, persons by items. A cell without an entry was not answered."""
+        missing = declared(missing, "missing")
+        return cls.of(read_sparse(matrix, missing), missing, declared(real, "real"))
 
     @classmethod
     def unchecked(cls, data: Any, missing: tuple[float, ...]) -> Self:
         """Wide data to be scored, whose codes the calibration will judge."""
-        return cls.__new__(cls)._fill(read_wide(data, missing), missing, None)
+        return cls.of(read_wide(data, missing), missing, None)
+
+    @classmethod
+    def of(
+        cls, labelled: Labelled, missing: tuple[float, ...], real: tuple[int, ...] | None
+    ) -> Self:
+        """Without `real`, the codes are not checked."""
+        return cls.__new__(cls)._fill(labelled, missing, real)
 
     def _fill(
         self, labelled: Labelled, missing: tuple[float, ...], real: tuple[int, ...] | None

@@ -36,6 +36,26 @@ def is_series(data: object) -> "TypeGuard[pd.Series[Any]]":
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].Series)
 
 
+def as_pandas(data: Any, persons: Persons = ()) -> Any:
+    """A polars table as a DataFrame, and a column as an array. Anything else stays as it is.
+
+    Its rows have no labels, so they are those of the `persons` if there are as many.
+    """
+    polars = sys.modules.get("polars")
+    if polars and isinstance(data, polars.Series):
+        return data.to_numpy()
+    if not (polars and isinstance(data, polars.DataFrame | polars.LazyFrame)):
+        return data
+    import pandas as pd
+
+    frame = pd.DataFrame({column.name: column.to_numpy() for column in data.lazy().collect()})
+    return frame.set_axis(persons) if len(persons) == len(frame) else frame
+
+
+def is_sparse(data: object) -> bool:
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(data))
+
+
 def default_item_names(n_items: int) -> tuple[str, ...]:
     return tuple(f"Item_{number}" for number in range(1, n_items + 1))
 
@@ -97,8 +117,39 @@ def _matrix_of(data: Any, names: Sequence[Hashable]) -> Floats:
         return np.column_stack([numbers_of(column, _SCORE_IT) for _, column in frame.items()])
 
 
+def read_sparse(matrix: Any, missing: Collection[float]) -> Labelled:
+    """Each stored entry is an answer, a stored 0 too."""
+    if not is_sparse(matrix) or matrix.ndim != 2 or matrix.format not in ("coo", "csr", "csc"):
+        raise DataError("Pass a scipy matrix in the format coo, csr or csc. Others lose zeros.")
+    _check_shape((min(matrix.shape[0], 1), matrix.shape[1]))
+    if matrix.shape[0] > MOST_CELLS:
+        raise DataError(f"{matrix.shape[0]:,} persons are past the limit of {MOST_CELLS:,}.")
+    entries = matrix.tocoo()
+    values = _without(entries.data.astype(float), missing)
+    codes, places = (
+        narrow(values)[0],
+        (entries.row.astype(np.uint32), entries.col.astype(np.uint32)),
+    )
+    if (invalid := np.flatnonzero(codes == INVALID)).size:
+        row, column = (int(axis[invalid[0]]) for axis in places)
+        raise _not_a_code(values[invalid[0]], f"Item_{column + 1}", row)
+    answers, repeat = Answers.from_rows(*places, codes, matrix.shape, False)
+    if repeat is not None:
+        row, column = (int(axis[repeat]) for axis in places)
+        raise DataError(f"Row {row} has two entries in column {column}. Keep one of them.")
+    return Labelled(answers, None, range(matrix.shape[0]))
+
+
 def read_wide(data: Any, missing: Collection[float]) -> Labelled:
-    """A DataFrame, array or list of rows, persons by items."""
+    """A DataFrame, array, sparse matrix or list of rows, persons by items."""
+    if is_sparse(data := as_pandas(data)):
+        labelled = read_sparse(data, missing)
+        if labelled.answers.codes.all():
+            raise DataError(
+                "This sparse matrix stores no 0. If its gaps are answers of 0, pass "
+                "matrix.toarray(). If they were not given, pass Responses.from_sparse(matrix)."
+            )
+        return labelled
     if not is_frame(data) and not isinstance(data, np.ndarray):
         if isinstance(data, str) or hasattr(data, "__fspath__"):
             raise DataError(f"To use the file {data}, pass pyirt.read_responses(path).")
@@ -140,7 +191,7 @@ def read_long(
     import pandas as pd
 
     check_option("duplicates", duplicates, ("error", "first", "last"))
-    if not is_frame(table) or table.empty:
+    if not is_frame(table := as_pandas(table)) or table.empty:
         raise DataError("Long data must be a DataFrame with a row for each answer.")
     if absent := [name for name in columns if name not in table.columns]:
         raise DataError(

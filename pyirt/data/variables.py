@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyirt.data.tables import Persons, is_frame, is_series, numbers_of
+from pyirt.data.tables import Persons, as_pandas, is_frame, is_series, numbers_of
 from pyirt.errors import DataError, listing
 from pyirt.numerics.arrays import Floats, Ints
 
@@ -15,6 +15,7 @@ _LEAST_EFFECTIVE = 0.2  # share of the rows that weights leave in effect
 
 def aligned(values: Any, persons: Persons, name: str, ndim: int = 1) -> Any:
     """A Series or DataFrame is matched to labelled persons by index; anything else by position."""
+    values = as_pandas(values, persons)
     has_labels = is_series(values) or (ndim == 2 and is_frame(values))
     if has_labels and not isinstance(persons, range) and not values.index.equals(persons):
         is_numbered = values.index.name is None and values.index.dtype.kind == "i"

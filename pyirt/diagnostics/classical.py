@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pyirt.data.answers import Answers
+from pyirt.data.pairs import pair_sums
 from pyirt.data.responses import as_responses, item_index
 from pyirt.data.variables import person_groups, person_weights
 from pyirt.diagnostics.cohorts import Cohort
 from pyirt.diagnostics.of_model import noted
-from pyirt.diagnostics.pairs import MOST_PAIRED, pair_sums
+from pyirt.diagnostics.pairs import MOST_PAIRED
 from pyirt.errors import DataError
 from pyirt.numerics.arrays import Floats, Ints
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pyirt.data.tables import default_item_names, is_frame, is_series
+from pyirt.data.tables import as_pandas, default_item_names, is_frame, is_series
 from pyirt.diagnostics.of_model import noted
 from pyirt.errors import DataError, DataWarning, listing, warn
 from pyirt.numerics.arrays import Floats
@@ -94,6 +94,7 @@ def _as_numbers(
 def score(data: Any, key: Any, score_missing: bool, missing: Any, mark: Marker) -> "pd.DataFrame":
     import pandas as pd
 
+    data, key = as_pandas(data), as_pandas(key)
     if not isinstance(score_missing, bool | np.bool_):
         raise DataError(f"score_missing is True or False. Did you mean missing={score_missing!r}?")
     if (

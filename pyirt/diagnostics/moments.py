@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyirt.data.booklets import booklets
+from pyirt.data.pairs import pair_sums
 from pyirt.diagnostics import chi_square
 from pyirt.diagnostics.cohorts import Cohort
 from pyirt.diagnostics.curves import group_items
-from pyirt.diagnostics.pairs import implied_correlations, pair_sums
+from pyirt.diagnostics.pairs import implied_correlations
 from pyirt.errors import ModelError
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid

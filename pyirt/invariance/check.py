@@ -8,15 +8,15 @@ import pandas as pd
 
 from pyirt.cml.andersen import AndersenTest, andersen_test
 from pyirt.data.answers import Answers
+from pyirt.data.pairs import pair_sums
 from pyirt.data.responses import item_index
-from pyirt.diagnostics.pairs import pair_sums
 from pyirt.display import Displayed
 from pyirt.errors import ModelError, check_option, listing
 from pyirt.invariance.adjustment import METHODS, adjusted
 from pyirt.invariance.halves import Halves, halves_of
 from pyirt.invariance.linking import Link, link
-from pyirt.mml.fit import mirt
-from pyirt.mml.result import MirtFit
+from pyirt.models.fit import mirt
+from pyirt.models.result import MirtFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

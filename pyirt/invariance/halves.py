@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyirt.data.responses import Responses, as_responses
-from pyirt.data.tables import covariates, is_frame, numbers_of
+from pyirt.data.tables import as_pandas, covariates, is_frame, numbers_of
 from pyirt.data.variables import aligned
 from pyirt.errors import DataError, ModelError, listing
 from pyirt.numerics.arrays import Floats, Ints
@@ -35,7 +35,7 @@ def _person_column(table: pd.DataFrame, person: str, name: str) -> "pd.Series[An
 
 def _read(data: Any, split: Any) -> tuple[Responses, Any, str]:
     """The responses; `split` with a column's name replaced by its values; and its description."""
-    is_long = is_frame(data) and {"id", "item", "resp"} <= set(data.columns)
+    is_long = is_frame(data := as_pandas(data)) and {"id", "item", "resp"} <= set(data.columns)
     description = "a variable"
     if isinstance(split, str) and split not in RULES:
         columns = list(data.columns) if is_frame(data) else []

@@ -17,10 +17,10 @@ from pyirt.invariance.adjustment import adjusted
 from pyirt.invariance.constants import METHODS, Common, find_constants
 from pyirt.items import ITEM_TYPES
 from pyirt.items.family import ItemBank
-from pyirt.mml.calculator import NativeCalculator
 from pyirt.mml.free import FreeParameters
-from pyirt.mml.model import ItemModel
-from pyirt.mml.result import Calibration
+from pyirt.models.calculator import NativeCalculator
+from pyirt.models.model import ItemModel
+from pyirt.models.result import Calibration
 from pyirt.numerics.arrays import COMPLEX_STEP, Floats, Ints
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyirt.data.responses import Responses
-from pyirt.data.tables import default_item_names, is_frame, is_series, numbers_of
+from pyirt.data.tables import as_pandas, default_item_names, is_frame, is_series, numbers_of
 from pyirt.errors import DataWarning, ModelError, listing, warn
 from pyirt.items import ITEM_TYPES
 from pyirt.items.compensatory import Compensatory
@@ -28,7 +28,7 @@ def _frame_of(table: Any) -> "pd.DataFrame":
     import pandas as pd
 
     try:
-        frame = table.to_frame() if is_series(table) else pd.DataFrame(table)
+        frame = table.to_frame() if is_series(table) else pd.DataFrame(as_pandas(table))
     except (TypeError, ValueError) as error:
         raise ModelError(
             f"The parameters must be a table with a row for each item: {error}"

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyirt.data.formulas import MOST_TERMS, design_of
 from pyirt.data.sample import Sample
-from pyirt.data.tables import Persons, is_frame
+from pyirt.data.tables import Persons, as_pandas, is_frame
 from pyirt.data.variables import aligned
 from pyirt.errors import DataError, ModelError, listing
 from pyirt.numerics.arrays import Bools, Floats
@@ -84,7 +84,7 @@ def _evaluate(
     formula: Any, covdata: Any, persons: Persons, needed: Bools
 ) -> tuple[Floats, "pd.DataFrame"]:
     """(persons, terms), NaN for those who lack a covariate; and formulaic's own table."""
-    if not is_frame(covdata):
+    if not is_frame(covdata := as_pandas(covdata, persons)):
         raise DataError("covdata must be a DataFrame with a row for each person.")
     rows = aligned(covdata, persons, "covdata", ndim=2).reset_index(drop=True)
     design = design_of(formula, rows, "covdata")

@@ -10,8 +10,9 @@ from pyirt import BACKEND
 from pyirt.errors import DataError, DataWarning, ModelError, check_option, listing, warn
 from pyirt.norming.model import Limits, Tabulated
 from pyirt.norming.ranks import RANK_CONSTANTS, Ties, check_width, tie_norms, ties_in
-from pyirt.norming.result import FittedNorms
+from pyirt.norming.result import FittedNorms, Norms
 from pyirt.norming.sample import NormSample, SampleOptions, check_groups, norm_sample
+from pyirt.norming.stored import StoredNorms
 from pyirt.numerics.arrays import ROUNDING, Floats, Ints, frozen
 
 if TYPE_CHECKING:
@@ -85,8 +86,41 @@ class LookUp(Tabulated):
         return raw
 
 
+class Bracketed(Norms):
+    """Norms that exist only for some groups or brackets of age."""
+
+    model: LookUp
+
+    @cached_property
+    def groups(self) -> Floats:
+        """The groups, or the middles of the brackets."""
+        return np.unique(self.model.ties.groups)
+
+    @property
+    def age_range(self) -> Limits:
+        half = (self.model.brackets.width or 0) / 2
+        return float(self.groups[0] - half), float(self.groups[-1] + half)
+
+    def _check_ages(self, ages: Floats, extrapolate: bool) -> None:
+        """With `extrapolate`, an age without a group has no norm."""
+        if (
+            not extrapolate
+            and (absent := ~np.isin(self.model.brackets.of(ages), self.groups)).any()
+        ):
+            shown = listing(float(f"{label:g}") for label in self.groups)
+            raise DataError(
+                f"Age {ages[absent][0]:g} is in none of the groups, which are named {shown}. Give "
+                "the person's group, or use fit_norms for ages in between."
+            )
+
+
+class StoredBrackets(Bracketed, StoredNorms):
+    def _shown_ages(self) -> Floats:
+        return self.groups
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ConventionalNorms(FittedNorms):
+class ConventionalNorms(Bracketed, FittedNorms):
     """The result of `conventional_norms`. `sample_norms` are those of the complete cases."""
 
     sample_norms: Floats
@@ -95,28 +129,6 @@ class ConventionalNorms(FittedNorms):
     @property
     def method(self) -> str:
         return "Conventional norms"
-
-    @cached_property
-    def groups(self) -> Floats:
-        """The groups, or the middles of the brackets."""
-        return np.unique(self.problem.brackets.of(self.sample.ages))
-
-    @property
-    def age_range(self) -> Limits:
-        half = (self.problem.brackets.width or 0) / 2
-        return float(self.groups[0] - half), float(self.groups[-1] + half)
-
-    def _check_ages(self, ages: Floats, extrapolate: bool) -> None:
-        """With `extrapolate`, an age without a group has no norm."""
-        if (
-            not extrapolate
-            and (absent := ~np.isin(self.problem.brackets.of(ages), self.groups)).any()
-        ):
-            shown = listing(float(f"{label:g}") for label in self.groups)
-            raise DataError(
-                f"Age {ages[absent][0]:g} is in none of the groups, which are named {shown}. Give "
-                "the person's group, or use fit_norms for ages in between."
-            )
 
     def _details(self) -> list[str]:
         width = self.problem.brackets.width

@@ -13,16 +13,16 @@ import pandas as pd
 
 from pyirt.data.output import check_output, replacing
 from pyirt.data.variables import as_numbers
+from pyirt.data.writing import write_table
 from pyirt.display import Displayed
 from pyirt.errors import ModelError, check_count
 from pyirt.norming import bands
-from pyirt.norming.conventional import ConventionalNorms
+from pyirt.norming.conventional import Bracketed
 from pyirt.norming.scale import Scale
 
 if TYPE_CHECKING:
     from pyirt.norming.result import Norms
 
-SUFFIXES = (".csv", ".xlsx")
 MOST_TABLES, MOST_ROWS = 600, 500_000
 _MOST_USUAL_BANDS = 150
 _PERCENTILES = ("percentile", "lowerCI_PR", "upperCI_PR")
@@ -71,13 +71,13 @@ class NormTables(Displayed):
         return pd.DataFrame(columns).sort_index(ascending=False).fillna("")
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """`long` as .csv, or all three tables and the notes as .xlsx."""
-        check_output(path, SUFFIXES)
+        """`long` as .csv or .json, or all three tables and the notes as .xlsx."""
+        if Path(path).suffix.lower() != ".xlsx":
+            write_table(self.long, path)
+            return
+        check_output(path, (".xlsx",))
         with replacing(path) as draft:
-            if Path(path).suffix.lower() == ".csv":
-                self.long.to_csv(draft, index=False, lineterminator="\n")
-            else:
-                self._write_workbook(draft)
+            self._write_workbook(draft)
 
     def _write_workbook(self, path: Path) -> None:
         from openpyxl.styles import Alignment, Font
@@ -122,8 +122,8 @@ def _ages(norms: "Norms", ages: Sequence[float] | None, band: float | None) -> p
         return pd.DataFrame(index=[0])
     if ages is not None:
         return pd.DataFrame({"age": np.unique(as_numbers(ages, "ages"))})
-    if isinstance(norms, ConventionalNorms):
-        middles, width = norms.groups, norms.problem.brackets.width
+    if isinstance(norms, Bracketed):
+        middles, width = norms.groups, norms.model.brackets.width
         if band is not None:
             raise ModelError("Conventional norms keep the brackets that they were made with.")
         if width is None:
@@ -193,7 +193,7 @@ def publish(
     labels = [f"{age:.6g}" for age in spans["age"]] if "age" in spans else ["norm"]
     if "age_from" in spans:
         labels = [f"{start:.4g} to <{end:.4g}" for start, end in spans.iloc[:, :2].to_numpy()]
-        if not isinstance(norms, ConventionalNorms):
+        if not isinstance(norms, Bracketed):
             notes.append(_band_note(norms, spans, labels))
     if len(set(labels)) < len(labels):
         labels = [repr(age) for age in spans["age"].tolist()]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyirt.data.tables import numbers_of
+from pyirt.data.tables import as_pandas, numbers_of
 from pyirt.errors import DataError, DataWarning, ModelError, listing, warn
 from pyirt.numerics.arrays import Floats, Ints
 
@@ -53,7 +53,7 @@ def _margin(data: pd.DataFrame, variable: Any, rows: pd.DataFrame) -> Margin:
 
 
 def margins_of(data: Any, population_margins: Any) -> list[Margin]:
-    data, table = pd.DataFrame(data), pd.DataFrame(population_margins)
+    data, table = (pd.DataFrame(as_pandas(each)) for each in (data, population_margins))
     if table.shape[1] != 3 or table.empty or data.empty or table.isna().any(axis=None):
         raise ModelError(
             "Raking needs data, and population_margins with three full columns: the variable, its "

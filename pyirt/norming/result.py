@@ -1,6 +1,7 @@
 """The interface that all norms share, from either backend."""
 
 import math
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -126,12 +127,13 @@ class Norms(Displayed):
         *,
         reliability: float | None = None,
         ci: float = 0.9,
+        norming: bool = True,
         extrapolate: bool = False,
     ) -> "pd.DataFrame":
         """A row for each score, with its norm and the error that the norm sample leaves in it.
 
         With the test's `reliability` there are also intervals for the true score, without that
-        error (``lowerCI``) and with it (``lowerTotal``).
+        error (``lowerCI``) and with it (``lowerTotal``). ``norming=False`` leaves that error out.
         """
         _check_shares(reliability, ci)
         limits = self.limits(min_norm, max_norm)
@@ -142,7 +144,8 @@ class Norms(Displayed):
             "norm": norms,
             **self.outline.scale.columns(norms, reliability, ci),
         }
-        columns |= self._norming_columns(columns, ages, limits, reliability, ci)
+        if norming:
+            columns |= self._norming_columns(columns, ages, limits, reliability, ci)
         return self._frame(columns, raw.index if is_series(raw) else None)
 
     def norm_table(
@@ -191,8 +194,8 @@ class Norms(Displayed):
         `reliability` adds confidence intervals, and `norming` the columns of `intervals`.
         """
         _check_shares(reliability, ci)
-        limits = self.outline.scale.limits(min_norm, max_norm, self._raw_table_limits())
-        step = self._raw_table_rows().step if step is None else step
+        limits = self.outline.scale.limits(min_norm, max_norm, self.raw_table_limits())
+        step = self.raw_table_rows().step if step is None else step
         raw_limits, age = self._raw_limits(min_raw, max_raw), self._age(age, extrapolate)
         rows = _rows(*raw_limits, step)
         columns = dict(
@@ -228,9 +231,19 @@ class Norms(Displayed):
         ax: "Axes | None" = None,
     ) -> "Axes":
         """The percentile curves, over the cases and their observed percentiles."""
-        from pyirt.plots.percentiles import percentile_plot
+        from pyirt.norming.plot import percentile_plot
 
         return percentile_plot(self, percentiles, ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file for `pyirt.load`. It holds no cases."""
+        from pyirt.norming.saving import save
+
+        save(self, path)
+
+    def native_model(self) -> NormModel:
+        """`model`, or its like if R computes that."""
+        return self.model
 
     def limits(self, min_norm: float | None = None, max_norm: float | None = None) -> Limits:
         scale = self.outline.scale
@@ -275,14 +288,14 @@ class Norms(Displayed):
             {name: shown(c) if name in _IN_NORM_UNITS else c for name, c in columns.items()}, index
         )
 
-    def _raw_table_limits(self) -> Limits:
+    def raw_table_limits(self) -> Limits:
         return self.limits()
 
-    def _raw_table_rows(self) -> TableRows:
+    def raw_table_rows(self) -> TableRows:
         return self.table_rows
 
     def _raw_limits(self, low: float | None, high: float | None) -> Limits:
-        lowest, highest, _ = self._raw_table_rows()
+        lowest, highest, _ = self.raw_table_rows()
         low, high = lowest if low is None else low, highest if high is None else high
         if not low < high:
             raise ModelError(f"min_raw={low:g} must be below max_raw={high:g}.")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyirt.data.tables import is_frame, is_series
+from pyirt.data.tables import as_pandas, is_frame, is_series
 from pyirt.data.variables import as_numbers, person_groups, weights_or_ones
 from pyirt.errors import DataError
 from pyirt.numerics.arrays import Floats, Ints
@@ -28,7 +28,7 @@ def cluster_means(values: Any, cluster: Any, weights: Any = None) -> "pd.Series[
     if np.ndim(values) != 1:
         raise DataError("values must be one column, such as data['x'].")
     persons = values.index if is_series(values) else range(len(values))
-    if is_frame(cluster):
+    if is_frame(cluster := as_pandas(cluster, persons)):
         cluster = cluster.groupby(list(cluster.columns), observed=True).ngroup()
     cluster_of = person_groups(cluster, persons, "cluster")[0]
     counted = weights_or_ones(weights, persons, "weights")

@@ -23,7 +23,7 @@ from pyirt.survey.codes import require_rising_codes
 from pyirt.survey.variances import variance_table
 
 if TYPE_CHECKING:
-    from pyirt.mml.result import MirtFit
+    from pyirt.models.result import MirtFit
 
 Scaling = int | str
 _OFF_BY = 2.0

@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 import pyirt
 from pyirt.errors import DataWarning, ModelError
 from pyirt.items import ITEM_TYPES
-from pyirt.mml.fixed import specify_fixed
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.groups import KEYWORDS
 from pyirt.mml.histogram import Histogram
-from pyirt.mml.model import ItemModel
 from pyirt.mml.problem import MirtOptions, Problem, check_keywords
 from pyirt.mml.published import assumptions, read_published
-from pyirt.mml.result import MirtFit
 from pyirt.mml.specification import specify, specify_groups, specify_tiers
 from pyirt.mml.table import ParameterTable
+from pyirt.models.fixed import specify_fixed
+from pyirt.models.model import ItemModel
+from pyirt.models.result import MirtFit
 from pyirt.numerics.arrays import Floats, Ints
 from r_bridge.adapters.mirt_calculator import RCalculator, grid_arguments
 from r_bridge.errors import RError, convergence_notes

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pyirt.invariance.dif import Request, Tested
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import Grid
 from pyirt.mml.histogram import Histogram
-from pyirt.mml.protocol import Intervals
-from pyirt.mml.result import Calibration, MirtFit
 from pyirt.mml.table import BETA, LATENT
+from pyirt.models.protocol import Intervals, Request, Tested
+from pyirt.models.result import Calibration, MirtFit
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.scoring.matching import Batch
 from r_bridge.adapters.mirt_diagnostics import RDiagnostics

@@ -4,29 +4,24 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pyirt.data.serialized import RValue
 from pyirt.norming.outline import Outline, TableRows
 from pyirt.norming.parametric.families import BetaBinomial, Family, SinhArcsinh
 from pyirt.norming.parametric.model import Polynomials, parametric_model
 from pyirt.norming.scale import Scale
 from pyirt.norming.stored import StoredNorms
 from pyirt.norming.taylor.model import TaylorModel
-from pyirt.norming.taylor.problem import term_powers
 from pyirt.norming.taylor.result import TaylorNorms
-from r_bridge.serialized import RValue
 
 _NOTES = ("Fitted by cNORM.",)
-_HIGHEST_POWER = 8
 
 
 def taylor(model: RValue) -> StoredNorms:
     def ends(name: str) -> tuple[float, float]:
         return model[f"min{name}"].number, model[f"max{name}"].number
 
-    terms = model["coefficients"]
-    powers = {"(Intercept)": (0, 0)} | term_powers(_HIGHEST_POWER, _HIGHEST_POWER)
-    places = np.array([powers[name] for name in terms.texts_of("names")]).T
-    coefficients = np.zeros(places.max(axis=1) + 1)
-    coefficients[*places] = np.nan_to_num(terms.numbers)  # lm marks a redundant term as NA
+    terms = model["coefficients"].texts_of("names")[1:]
+    estimates = np.nan_to_num(model["coefficients"].numbers)  # lm marks a redundant term as NA
     has_age, rows = bool(model["useAge"].number), TableRows(*ends("Raw"), 1.0)
     outline = Outline(
         n_cases=model["residuals"].numbers.size,
@@ -40,7 +35,7 @@ def taylor(model: RValue) -> StoredNorms:
     return StoredNorms(
         notes=_NOTES,
         outline=outline,
-        model=TaylorModel(outline.scale, outline.sign, coefficients, 0.0),
+        model=TaylorModel.of_terms(outline.scale, outline.sign, terms, estimates, 0.0),
         title=TaylorNorms.title,
         reach=TaylorNorms.reach,
         raw_rows=rows,
@@ -53,21 +48,20 @@ def _parametric(saved: RValue, family: Family) -> StoredNorms:
     degrees = tuple(block.size - 1 for block in blocks)
     curves = Polynomials(family, degrees, result["age_mean"].number, result["age_sd"].number)
     low, high = lowest.number if (lowest := result.get("min")) else 0.0, result["max"].number
+    scale = result["scaleMean"].number, result["scaleSD"].number
     outline = Outline(
         n_cases=int(result["N"].number),
-        scale=Scale.of((result["scaleMean"].number, result["scaleSD"].number)),
+        scale=Scale.of("percentile" if np.isnan(scale).all() else scale),
         descend=False,
         has_age=True,
         age_range=(result["ageMin"].number, result["ageMax"].number),
         raw_range=(low, high),
         table_rows=TableRows.spanning(low, high),
     )
-    coefficients = np.concatenate(blocks)
-    unknown = np.full((coefficients.size,) * 2, np.nan)
     return StoredNorms(
         notes=_NOTES,
         outline=outline,
-        model=parametric_model(curves, coefficients, unknown, outline),
+        model=parametric_model(curves, np.concatenate(blocks), None, outline),
         title=f"{family.title} norms",
         possible=family.possible,
     )

@@ -7,9 +7,9 @@ import zlib
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+from pyirt.data.serialized import RValue
 from pyirt.errors import DataError, ModelError, PyirtError, listing
 from r_bridge.loading import cnorm, mirt, psychotools
-from r_bridge.serialized import RValue
 
 _DAMAGE = (
     *(ValueError, LookupError, TypeError, AttributeError, AssertionError, NotImplementedError),
@@ -52,7 +52,10 @@ def load_rds(
         Whether mirt's conventions hold in what is computed from the model.
     """
     try:
-        return _model(RValue.read(path), codes, compat)
+        objects = RValue.read_all(path)
+        if len(objects) != 1:
+            raise ModelError(f"It holds {listing(objects)}. Write one model with saveRDS().")
+        return _model(objects.popitem()[1], codes, compat)
     except PyirtError as error:
         raise type(error)(f"{path}: {error}") from None
     except (OSError, *_DAMAGE) as error:

@@ -12,21 +12,23 @@ import pandas as pd
 from scipy.special import expit
 
 import pyirt
+from pyirt.data.documents import label_from_json
+from pyirt.data.serialized import RValue
 from pyirt.errors import ModelError, listing
 from pyirt.items import ITEM_TYPES
 from pyirt.items.family import is_slope, numbered
-from pyirt.mml.calculator import NativeCalculator
 from pyirt.mml.defaults import default_table
-from pyirt.mml.fit import fit_problem
 from pyirt.mml.free import FreeParameters
-from pyirt.mml.saving import label_from_json
 from pyirt.mml.specification import specify
 from pyirt.mml.table import BETA, LATENT, ParameterTable
+from pyirt.models.calculator import NativeCalculator
+from pyirt.models.fit import fit_problem
 from pyirt.numerics.arrays import Floats
-from r_bridge.serialized import RValue
 
 CLASSES = ("SingleGroupClass", "MultipleGroupClass")
 LABELS = "pyirt"  # the attribute in which `save_rds` keeps what mirt would lose
+EXPLORATORY_NOTE = "mirt's scores of an exploratory model are wrong, so they differ from pyirt's."
+_NOTED_GAP = 0.005
 _RENAMED = {"grsmIRT": "grsm", "3PLu": "4PL"}
 _SHARES = {"g": 0.0, "u": 1.0}  # which mirt holds as logits
 
@@ -231,6 +233,21 @@ def _evaluated(saved: RValue, labels: dict[str, Any], codes: Any, compat: bool) 
     return replace(fit, calculator=NativeCalculator(table, compat), covariance=covariance)
 
 
+def _unlike_r(fit: pyirt.MirtFit) -> list[str]:
+    if fit.table.is_exploratory:
+        return [EXPLORATORY_NOTE]
+    if fit.compat or fit.table.n_factors > 1:
+        return []
+    calculator = NativeCalculator(replace(fit.table, histogram=None), True)
+    gap: Any = (
+        (replace(fit, compat=True, calculator=calculator).fscores() - fit.fscores())
+        .abs()
+        .max(axis=None)
+    )
+    note = f"mirt's own scores differ from these by up to {gap:.2g}. compat=True gives them."
+    return [note] if gap > _NOTED_GAP else []
+
+
 def loaded(
     saved: RValue, codes: Mapping[Hashable, Sequence[int]] | None, compat: bool | None
 ) -> pyirt.ItemModel:
@@ -240,7 +257,11 @@ def loaded(
     compat = bool(labels.get("compat") if compat is None else compat)
     with warnings.catch_warnings(action="ignore"):  # of the data, and they are in the notes
         fit = _evaluated(saved, labels, codes, compat)
-    notes = tuple(map(str, labels.get("notes", ["Fitted by mirt.", *fit.problem.notes])))
+    notes = (
+        tuple(map(str, labels["notes"]))
+        if labels
+        else ("Fitted by mirt.", *fit.problem.notes, *_unlike_r(fit))
+    )
     if labels.get("has_responses") is False:
         parts = fit.codebook, fit.itemtypes, fit.table, compat, fit.calculator
         return pyirt.ItemModel(notes, fit.backend, *parts)

@@ -11,8 +11,8 @@ from pyirt.cml.fit import RaschEstimate, result_of
 from pyirt.cml.likelihood import RaschLikelihood
 from pyirt.cml.problem import specify
 from pyirt.cml.scale import NativeScale
+from pyirt.data.serialized import RValue
 from pyirt.errors import ModelError
-from r_bridge.serialized import RValue
 
 CLASSES = {"raschmodel": "Rasch", "pcmodel": "pcm", "rsmodel": "rsm"}
 

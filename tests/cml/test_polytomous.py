@@ -176,3 +176,12 @@ def test_a_design_without_finite_estimates_is_named(data, message):
 def test_an_unknown_reference_is_refused():
     with pytest.raises(pyirt.ModelError, match="ref must name items"):
         pyirt.pcmodel(DATA).itempar(["item 9"])
+
+
+@pytest.mark.parametrize("method", [pyirt.raschmodel, pyirt.pcmodel, pyirt.rsmodel])
+def test_a_saved_conditional_fit_scores_on_its_own_scale(method, tmp_path):
+    data = responses(600, 6, categories=2 if method is pyirt.raschmodel else 3, first_code=1)
+    (fit := method(data)).save(tmp_path / "model.json")
+    scores = pyirt.load(tmp_path / "model.json").fscores("ML", data)["F1"]
+    expected = fit.personpar(personwise=True)["theta"]
+    np.testing.assert_allclose(scores.mask(np.isinf(scores)), expected, atol=1e-7)

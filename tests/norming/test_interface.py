@@ -102,7 +102,7 @@ def test_the_plot_draws_each_percentile_over_the_observed_ones(method):
     from matplotlib.figure import Figure
 
     norms = method(RAW, GROUP)
-    _, high, _, median, observed = norms.plot([50, 90], Figure().add_subplot()).lines
+    _, _, observed, high, median = norms.plot([50, 90], Figure().add_subplot()).lines
     close(high.get_ydata(), norms.predict_raw(62.815516, high.get_xdata()), atol=1e-4)
     close(observed.get_ydata(), pd.Series(RAW).groupby(GROUP).median(), atol=0.5)
     assert median.get_label() == "50"

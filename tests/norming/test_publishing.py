@@ -67,7 +67,7 @@ def test_the_command_writes_what_python_gives(file, tmp_path, capsys):
         capsys, file, *options, "--output", paths[0], "--output", paths[1], "--plot", paths[2]
     )
     expected = NORMS.tables(band=1, reliability=0.9, norming=True)
-    sheets = pd.read_excel(paths[1], sheet_name=None)
+    sheets = pd.read_excel(paths[1], sheet_name=None, engine="openpyxl")
     for found in (table, pd.read_csv(paths[0]), sheets["Details"]):
         pd.testing.assert_frame_equal(found, expected.long, check_dtype=False)
     assert list(sheets) == ["Raw to norm", "Norm to raw", "Details", "About"]
@@ -100,10 +100,10 @@ def test_a_file_as_people_save_it_gives_the_same_tables(file, tmp_path, capsys):
     ("options", "message"),
     [
         (["--output", "sample.csv"], "is also read"),
-        (["--output", "n.txt"], "must end in .csv or .xlsx"),
+        (["--output", "n.txt"], "must end in .csv or .json or .xlsx"),
         (["--output", "absent/n.csv"], "folder that exists"),
         (["--output", "n.csv", "--ages", "9"], "Age 9 is outside"),
-        (["--band", "0"], "band=0.0 must be positive"),
+        (["--band", "0"], "--band 0.0 must be positive"),
         (["--step", "0"], "positive, larger step"),
         (["--raw", "score"], "no column 'score'"),
         (["--terms", "3"], "fit_norms has no --terms"),

@@ -1,13 +1,15 @@
 import io
+from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 import pyirt
 from pyirt.cli.main import main
 
-from support import norm_sample, responses
+from support import norm_sample, responses, run_python
 
 DATA = responses().rename(columns={"item 0": "=1+1"})
 WEIGHTS = np.linspace(0.5, 2, 300)
@@ -58,7 +60,7 @@ def test_without_r_validate_uses_recordings_for_the_suite_only(no_r, answers, ca
 
 
 def test_a_disagreement_gives_status_1(monkeypatch, capsys):
-    monkeypatch.setattr("pyirt.scoring.methods.SCORING_NODES", (11,))
+    monkeypatch.setattr("pyirt.models.scoring.SCORING_NODES", (11,))
     assert main(["validate", "--recorded", "--package", "mirt", "--format", "csv"]) == 1
     assert "disagree" in set(pd.read_csv(io.StringIO(capsys.readouterr().out)).verdict)
 
@@ -80,3 +82,85 @@ def test_validate_finds_a_split_for_a_short_easy_test(live_psychotools, tmp_path
     pyirt.example_data("LSAT7").to_csv(tmp_path / "lsat.csv", index=False)
     assert main(["validate", str(tmp_path / "lsat.csv"), "--package", "psychotools"]) == 0
     assert "mean split" in capsys.readouterr().out
+
+
+def printed_table(capsys, **options):
+    return pd.read_csv(io.StringIO(capsys.readouterr().out), **options)
+
+
+def test_a_saved_model_scores_another_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    ids, groups = ["=cmd", "-5", *(f"{n:04d}" for n in range(298))], np.arange(300) % 2
+    table = (DATA + 1).assign(id=ids, land=groups)
+    table.to_csv("all.csv", index=False)
+    options = ["--group", "land", "--invariance", "slopes,intercepts,free_means"]
+    assert main(["fit", "all.csv", *options, "--save", "m.json", "--output", "items.xlsx"]) == 0
+    assert not capsys.readouterr().out
+    assert openpyxl.load_workbook("items.xlsx").active["B2"].data_type == "s"
+    fit = pyirt.multiple_group(DATA + 1, 1, groups, invariance=options[-1].split(","))
+    expected = fit.fscores("ML")
+
+    table.assign(name="Pupil").iloc[:, ::-1].rename(columns=str.upper).to_csv(
+        "new.csv", sep=";", index=False
+    )
+    command = ["score", "m.json", "new.csv", "--group", "land", "--method", "ML"]
+    assert main([*command, "--format", "csv", "--output", "s.xlsx", "--output", "s.json"]) == 0
+    found = printed_table(capsys, dtype={"ID": str}, index_col="ID")
+    assert list(found.index) == ["'=cmd", *ids[1:]]
+    for scores in (
+        found,
+        pd.read_excel("s.xlsx", engine="openpyxl", index_col="ID"),
+        pd.read_json("s.json").iloc[:, 1:],
+    ):
+        np.testing.assert_allclose(scores.astype(float), expected, atol=1e-9)
+    assert list(pd.read_excel("s.xlsx", engine="openpyxl", dtype={"ID": str})["ID"]) == ids
+
+    table.melt(["id", "land"], var_name="item", value_name="resp").head(300).to_csv(
+        "long.csv", index=False
+    )
+    assert main(["score", "m.json", "long.csv", "--group", "land"]) == 0
+    assert "count as not given" in capsys.readouterr().out
+
+
+def test_saved_norms_score_another_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    raw, age = norm_sample()
+    pd.DataFrame({"raw": raw, "age": age}).to_csv("sample.csv", index=False)
+    assert main(["norm", "sample.csv", "--save", "n.json", "--output", "tables.json"]) == 0
+    Path("new.csv").write_text("ID;Age;Raw\n007;2,5;12\n008;4;99\n")
+    assert main(["score", "n.json", "new.csv", "--missing", "99", "--format", "csv"]) == 0
+    found = printed_table(capsys, dtype={"ID": str}, index_col="ID")
+    assert found.loc["007", "norm"] == pytest.approx(
+        pyirt.fit_norms(raw, age).predict_norm(12, 2.5)
+    )
+    assert np.isnan(found.loc["008", "norm"])
+    Path("new.csv").write_text("age,raw\n9,12\n")
+    faults = {
+        "Pass --extrapolate.": [],
+        "so leave out --method": ["--method", "WLE"],
+        "also read or written": ["--output", "n.json"],
+    }
+    for fault, options in faults.items():
+        assert main(["score", "n.json", "new.csv", *options]) == 2
+        assert fault in capsys.readouterr().err
+
+
+def test_remedies_name_the_commands_own_options(tmp_path, capsys):
+    DATA.mask(DATA.index.to_series() == 3, -9, axis=0).to_csv(tmp_path / "a.csv", index=False)
+    assert main(["fit", str(tmp_path / "a.csv")]) == 2
+    assert "--missing=-9" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "command", ["fit", "score", "invariance", "norm", "scalings", "study", "validate", "r"]
+)
+def test_help_has_examples_and_loads_nothing_heavy(command):
+    code = f"""
+import sys
+from pyirt.cli.main import main
+try:
+    main([{command!r}, "--help"])
+except SystemExit:
+    assert not {{"numpy", "pandas"}} & set(sys.modules)
+"""
+    assert f"  pyirt {command} " in run_python(code).partition("examples:")[2]

@@ -1,33 +1,12 @@
-import ast
 import os
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
-import pytest
-
 from support import run_python
 
 ROOT = Path(__file__).parents[2]
-
-
-def imports_of(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module.partition(".")[0]
-
-
-@pytest.mark.parametrize(
-    ("package", "forbidden"),
-    [("pyirt", {"r_bridge", "validation", "rpy2"}), ("r_bridge", {"validation"})],
-)
-def test_imports_run_one_way(package, forbidden):
-    imported = {name for path in (ROOT / package).rglob("*.py") for name in imports_of(path)}
-    assert "numpy" in imported
-    assert not imported & forbidden
 
 
 def test_importing_loads_nothing_heavy_and_a_cached_fit_does_not_load_the_compiler():

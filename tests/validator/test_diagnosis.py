@@ -129,6 +129,11 @@ PORTS = {
     "scores mirrored": ("EAP", then(eap, lambda t: t * [-1, 1]), [SIGN]),
     "scores on 7 nodes": ("EAP", partial(eap, grid=hermite(7)), ["coarse grid"]),
     "scores with a wide prior": ("EAP", partial(eap, mean=0.2, sd=1.5), ["a prior"]),
+    "variances": ("EAP", then(eap, lambda t: t ** [1, 2]), ["another method"]),
+    "wrong errors alone": ("EAP", then(eap, lambda t: t.assign(SE_F1=t["SE_F1"] + 0.1)), []),
+    "a fixed u moved": ("3PL", then(of_pyirt("3PL"), lambda t: t.assign(u=0.97)), []),
+    "a g in a 2PL": ("2PL", then(two_pl, lambda t: t.assign(g=0.2)), ["another model"]),
+    "run away": ("2PL", then(two_pl, lambda t: t.assign(a1=1e200)), []),
     "EAP for MAP": ("MAP", eap, ["another method"]),
     "scores, missing as wrong": (
         "EAP",

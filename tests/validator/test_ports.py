@@ -260,3 +260,30 @@ def test_the_strategies_serve_a_users_own_properties(case):
 def test_drawn_responses_have_their_categories(data):
     assert isinstance(data, pd.DataFrame)
     assert data.nunique().max() == 3
+
+
+def test_extreme_scores_must_be_on_the_right_side():
+    def capped(at, data, items):
+        return (
+            pyirt.from_coef(items, "2PL")
+            .fscores("ML", data)["F1"]
+            .replace([np.inf, -np.inf], [at, -at])
+        )
+
+    options = {"examples": 1, "shrink": False, **HERE}
+    verdicts = [
+        validation.check_port(partial(capped, at), "ML", **options).ok for at in (9, np.nan, -4)
+    ]
+    assert verdicts == [True, True, False]
+    middling = as_a_port("cnorm")
+    report = validation.check_port(lambda data: middling(data).fillna(50), "cnorm", **options)
+    assert "on the wrong side" in report.diagnosis
+
+
+def test_the_first_weights_are_fractions():
+    def truncating(data):
+        return two_pl(data.astype(int))
+
+    assert not validation.check_port(
+        truncating, kinds="weights", examples=2, shrink=False, **HERE
+    ).ok

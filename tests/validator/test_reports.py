@@ -67,6 +67,16 @@ def test_assert_agrees_says_why_not():
     for first, second in (([1.0, np.nan], [1.0, 2.0]), ([1.0, 2.0], [1.0, np.nan]), ([1, 2], [1])):
         with pytest.raises(AssertionError):
             assert_agrees(first, second)
+    table, fit = (
+        pd.DataFrame({"x": [1.0, 2.0], "flag": "A"}, ["p", "q"]),
+        pyirt.mirt(responses(), se=True),
+    )
+    assert_agrees(table, table[::-1])
+    assert_agrees(fit, fit.main_table())
+    pairs = [(table, table.assign(flag="C")), (table, table.set_axis(["r", "s"]))]
+    for first, second in [*pairs, (fit, fit.main_table().assign(SE_d=9))]:
+        with pytest.raises(AssertionError):
+            assert_agrees(first, second)
     assert_agrees([1.0, np.nan, np.inf], [1.001, np.nan, np.inf])
 
 

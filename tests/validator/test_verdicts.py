@@ -14,16 +14,17 @@ from pyirt.diagnostics import mean_squares, moments, native, pairs, sum_scores
 from pyirt.items.cumulative import Graded
 from pyirt.items.logistic import Logistic
 from pyirt.items.multinomial import PartialCredit
-from pyirt.mml import calculator, covariance, inference, information, search, specification
+from pyirt.mml import covariance, information, search, specification
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.multi import coordinates, differences, nodes, rotation
 from pyirt.mml.priors import Priors
+from pyirt.models import calculator, inference, scoring
 from pyirt.norming import ages, raking, ranks
 from pyirt.norming.parametric import families
 from pyirt.norming.parametric import likelihood as norm_likelihood
 from pyirt.norming.taylor import model as taylor
 from pyirt.norming.taylor import monotonicity, selection
-from pyirt.scoring import factors, methods
+from pyirt.scoring import factors
 from pyirt.survey import scalings
 from pyirt.survey.mixed import deviance
 from pyirt.survey.mixed import fit as mixed
@@ -85,7 +86,7 @@ FAULTS = {
     "ranks half a place high": ("cNORM", *altered(ranks, "_in_groups", ties_to_the_top)),
     "a biased derivative": ("mirt", *altered(Logistic, "curves", biased_slopes)),
     "ignored weights": ("mirt", specification, "person_weights", lambda w, *_: np.ones(len(w))),
-    "a coarse scoring grid": ("mirt", methods, "SCORING_NODES", (21,)),
+    "a coarse scoring grid": ("mirt", scoring, "SCORING_NODES", (21,)),
     "information 1% off": ("mirt", *altered(information, "_item_hessians", lambda h: 1.01 * h)),
     "modal scores 0.01% off": ("mirt", *altered(calculator, "modal_scores", lambda s: 1.0001 * s)),
     "a prior that pulls too hard": (

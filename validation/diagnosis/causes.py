@@ -41,6 +41,7 @@ class Cause(StrEnum):
     GRID = "coarse grid"
     PRIOR = "a prior"
     EARLY = "early stopping"
+    MODEL = "another model"
     CRASH = "crash"
     HANG = "hang"
     NAN = "NaN"
@@ -66,6 +67,7 @@ class FaultError(PyirtError):
 class Given(NamedTuple):
     values: Floats  # like `Expectation.values`
     stated: Bools  # False where a value is optional and was left out
+    notes: tuple[str, ...] = ()  # on what was not compared
 
 
 # The values as they would be without one mix-up. NaN marks a value that the mix-up has lost.
@@ -80,6 +82,7 @@ class Expectation(ABC):
 
     quantity: str
     values: Floats  # (rows, columns); not finite where nothing is expected
+    beyond: tuple[Floats | float, Floats | float] = -np.inf, np.inf  # limits for those other cells
     unit = 1.0  # differences are judged as multiples of it
 
     @abstractmethod
@@ -101,7 +104,7 @@ class Expectation(ABC):
         """The right answers to slightly different questions."""
         return []
 
-    def remainders(self, values: Floats) -> Iterator[Remainder]:
+    def remainders(self, given: Given) -> Iterator[Remainder]:
         """Causes that have to be fitted to these values."""
         yield from ()
 
@@ -117,8 +120,9 @@ class Expectation(ABC):
 
     def gaps(self, values: Floats, stated: Bools) -> Floats:
         with np.errstate(invalid="ignore"):
-            gaps = np.abs(values - self.values) / self.unit
-        return np.where(stated & np.isfinite(self.values) & ~np.isnan(gaps), gaps, 0.0)
+            nearest = np.where(np.isfinite(self.values), self.values, np.clip(values, *self.beyond))
+            gaps = np.abs(values - nearest) / self.unit
+        return np.where(stated & ~np.isnan(gaps), gaps, 0.0)
 
 
 class _Account(NamedTuple):
@@ -172,7 +176,7 @@ def _best_accounts(expectation: Expectation, given: Given, allowed: float) -> li
             start._replace(findings=(*start.findings, finding), left=left)
             for start in starts
             if np.isfinite(start.values[np.isfinite(expectation.values) & given.stated]).all()
-            for finding, left in start.expectation.remainders(start.values)
+            for finding, left in start.expectation.remainders(given._replace(values=start.values))
             if left == left
         ]
     accounts.sort(key=cost)
@@ -186,10 +190,13 @@ class Diagnosis(NamedTuple):
 
 def diagnose(expectation: Expectation, given: Given, allowed: float) -> Diagnosis:
     """For values that differ by more than is `allowed`."""
-    if expectation.gaps(*given).max() <= allowed:
+    if expectation.gaps(given.values, given.stated).max() <= allowed:
         return Diagnosis((), "pyirt has the given values too, so it is R that differs.")
     with np.errstate(all="ignore"):
-        best, *others = _best_accounts(expectation, given, allowed)
+        try:
+            best, *others = _best_accounts(expectation, given, allowed)
+        except (ArithmeticError, ValueError):  # the values have run away
+            return Diagnosis((), "No known cause fits.")
         sentences = [finding.text for finding in best.findings] or ["No known cause fits."]
         if best.findings and best.left > allowed:
             sentences.append(f"A difference of {best.left:.2g} remains beyond that.")

@@ -77,7 +77,8 @@ class LikelihoodRatio(Table):
         super().__init__(pd.DataFrame(numbers, ["the test"]), "Andersen's LR", "tests", 1)
 
     def undos(self, stated: Bools) -> list[Undo]:
-        return []
+        halved = Finding(Cause.METHOD, "The statistic lacks its factor of 2.")
+        return [lambda values: iter([(halved, values * [2, 1, np.nan])])]
 
     def _split(self, split: Any, data: Any, weights: Floats | None) -> Expectation:
         return LikelihoodRatio(pyirt.andersen_test(data, split, weights, model=self._problem.model))

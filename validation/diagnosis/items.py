@@ -14,13 +14,14 @@ import pyirt
 from pyirt.errors import ModelError, listing
 from pyirt.items import ITEM_TYPES
 from pyirt.items.family import Family, named, numbered
-from pyirt.mml.calculator import NativeCalculator
 from pyirt.mml.published import stated_values
+from pyirt.models.calculator import NativeCalculator
 from pyirt.numerics.arrays import Bools, Floats
 from validation.diagnosis import estimation
 from validation.diagnosis.causes import (
     Cause,
     Expectation,
+    FaultError,
     Finding,
     Given,
     Remainder,
@@ -40,9 +41,12 @@ from validation.diagnosis.tables import (
     origin_and_unit,
     reordered,
     scaled,
+    unused,
 )
+from validation.tolerances import Tolerance
 
 _FIXED_SIZES = (7, 11, 15, 21, 31, 41, 61)
+_NAMES = "ak", *"abcdgu"
 _STEEPEST = 8.0
 _MOST_PERMUTED = 4  # factors
 
@@ -90,6 +94,19 @@ def _summed_steps(family: Family, values: Floats) -> Floats:
     return _with_steps(family, values, values[:, _steps(family)].cumsum(axis=1))
 
 
+def _require_this_model(columns: dict[str, Floats], itemtype: str, family: Family) -> None:
+    """What is stated beyond the family's parameters, such as g = 0, must be what it implies."""
+    implied = family.columns(
+        family.start(np.full((1, family.n_categories), 1 / family.n_categories), 1.0), False
+    )
+    for name in (implied.keys() & columns.keys()) - set(family.names):
+        if (np.abs(columns[name] - implied[name]) > Tolerance.TIGHT.absolute).any():
+            raise FaultError(
+                Cause.MODEL,
+                f"It gives a {name} other than {implied[name][0]:g}, so it is no {itemtype}.",
+            )
+
+
 def changed(
     model: pyirt.ItemModel, change: Callable[[Family, Floats], Floats], values: Floats
 ) -> Floats:
@@ -132,7 +149,8 @@ class ItemEstimates(Expectation):
         if len(table) != len(self._table.items):  # rows for items that were left out are ignored
             table = in_order(table, codebook.items, "items").iloc[codebook.kept]
         columns = numbers_in(table := in_order(table, self._table.items, "items"))
-        columns = {n: c for n, c in columns.items() if n.rstrip("0123456789") in ("ak", *"abcdgu")}
+        notes = unused(table, [n for n in columns if n.rstrip("0123456789") in _NAMES])
+        columns = {n: c for n, c in columns.items() if n.rstrip("0123456789") in _NAMES}
         values = np.full(self.values.shape, np.nan)
         stated = np.zeros(values.shape, bool)
         for family, slots in self._table.bank.batches.items():
@@ -144,10 +162,13 @@ class ItemEstimates(Expectation):
                         name: column for name, column in own.items() if not np.isnan(column).all()
                     }
                 try:
-                    found = stated_values(own or {"none": rows * np.nan}, itemtype, family)[0]
+                    found, named_as_in_mirt, _ = stated_values(
+                        own or {"none": rows * np.nan}, itemtype, family
+                    )
                 except KeyError as error:
                     wanted = f"{listing(family.names, 20)}, or the columns of coef(irt_pars=True)"
                     raise lacking(error, table, wanted) from None
+                _require_this_model(named_as_in_mirt, itemtype, family)
                 values[rows, : found.shape[1]] = found
                 implied = (
                     ITEM_TYPES[itemtype].fixed.keys()
@@ -155,7 +176,7 @@ class ItemEstimates(Expectation):
                     - ({"a1"} if "a" in own else set())
                 )
                 stated[rows, : found.shape[1]] = [name not in implied for name in family.names]
-        return checked(self, Given(values, stated))
+        return checked(self, Given(values, stated, notes))
 
     def undos(self, stated: Bools) -> list[Undo]:
         in_place = partial(reordered, self.values, stated)
@@ -212,7 +233,9 @@ class ItemEstimates(Expectation):
     def _metrics(self, stated: Bools, values: Floats) -> Iterator[Undone]:
         if stated[:, 0].all():
             unit = float(values[:, 0] @ self.values[:, 0] / (values[:, 0] @ values[:, 0]))
-            rescaled = self._each(lambda family, own: family.in_unit(own, 1 / unit), values)
+            rescaled = self._each(
+                lambda family, own: family.in_unit(own, 1 / (unit or np.nan)), values
+            )
         else:  # slopes are taken for 1, so the unit shows in the locations
             unit = float(np.nanstd(values[:, 1:]) / np.nanstd(self.values[:, 1:]))
             rescaled = np.column_stack([values[:, 0], values[:, 1:] / unit])
@@ -245,7 +268,13 @@ class ItemEstimates(Expectation):
         weights[problem.sample.persons] = problem.sample.weights
         return mishandled(problem.responses, weights, solve)
 
-    def remainders(self, values: Floats) -> Iterator[Remainder]:
+    def remainders(self, given: Given) -> Iterator[Remainder]:
+        """None of them moves a fixed parameter."""
+        is_fixed = ~np.append(self._table.free, True)[self._table.item_rows]
+        least = self.gaps(given.values, given.stated & is_fixed).max()
+        return ((finding, max(left, least)) for finding, left in self._fitted(given.values))
+
+    def _fitted(self, values: Floats) -> Iterator[Remainder]:
         if isinstance(self._model, pyirt.MirtFit) and estimation.applies(self._model):
             yield from self._within_bounds(values)
             with contextlib.suppress(np.linalg.LinAlgError):  # the values are no model at all

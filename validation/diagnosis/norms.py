@@ -20,6 +20,7 @@ from validation.diagnosis.tables import Table, in_order, numbers_in
 KEYS = ["group", "raw"]
 SMOOTH_LIMITS = 25.0, 75.0  # beyond them, models extrapolate and programs clip as they like
 _ANY_LIMITS = -40.0, 140.0
+_SURELY_EXTREME = 15.0  # T points from the mean: what is asked of a norm beyond those limits
 _RANKIT = 4
 _TIES = {"lowest": -1, "highest": 1}
 
@@ -34,6 +35,11 @@ class NormTable(Table):
         group, raw = self._cells.to_numpy().T
         limits = _ANY_LIMITS if isinstance(self._norms, ConventionalNorms) else SMOOTH_LIMITS
         norms = self._norms.predict_norm(raw, group, *limits)
+        high, low = (sign * (norms[:, None] - 50) > _SURELY_EXTREME for sign in (1, -1))
+        self.beyond = (
+            np.where(high, 50 + _SURELY_EXTREME, -np.inf),
+            np.where(low, 50 - _SURELY_EXTREME, np.inf),
+        )
         norms[np.isclose(norms[:, None], limits, 0, 1e-6).any(axis=1)] = np.nan
         index = pd.MultiIndex.from_frame(self._cells)
         super().__init__(pd.DataFrame({"norm": norms}, index), "norm table", "cases")

@@ -10,9 +10,9 @@ import pandas as pd
 
 import pyirt
 from pyirt.items.family import TINY, Family
-from pyirt.mml.calculator import NativeCalculator
+from pyirt.models.calculator import NativeCalculator
 from pyirt.numerics.arrays import Bools, Floats
-from validation.diagnosis.causes import Cause, Finding, Remainder, Undo, Variant
+from validation.diagnosis.causes import Cause, Finding, Given, Remainder, Undo, Undone, Variant
 from validation.diagnosis.handling import AS_WRONG, movement
 from validation.diagnosis.items import changed, from_difficulties, negated_steps, with_items
 from validation.diagnosis.quadrature import Rule, indicators, usual_rules
@@ -20,7 +20,11 @@ from validation.diagnosis.tables import SCALINGS, Table
 from validation.tolerances import Tolerance
 
 METHODS = ("EAP", "MAP", "ML", "WLE")
-_MOST_FITTED = 200  # persons
+_MOST_FITTED, _FEWEST_FOR_A_PRIOR = 200, 5  # persons
+
+
+def _without_asymptotes(family: Family, values: Floats) -> Floats:
+    return np.asarray(values * [1, 1, 0, 0] + [0, 0, 0, 1])
 
 
 class Scores(Table):
@@ -33,6 +37,13 @@ class Scores(Table):
         scores = model.fscores(method, data, **nodes).reset_index(drop=True)
         scores.loc[np.isinf(scores["F1"]), "SE_F1"] = np.nan
         super().__init__(scores, f"{method} scores", "persons", 1)
+        # Programs give an infinite score any large value, but it has to be on the right side.
+        finite = self.values[np.isfinite(self.values[:, 0]), 0]
+        middle = np.median(finite) if finite.size else 0.0
+        self.beyond = (
+            np.where(self.values == np.inf, middle, -np.inf),
+            np.where(self.values == -np.inf, middle, np.inf),
+        )
 
     def cell(self, row: int, column: int) -> str:
         return f"{('F1', 'SE_F1')[column]} in row {row + 1}"
@@ -47,10 +58,19 @@ class Scores(Table):
         return np.maximum(super().gaps(values, stated) - slack, 0)
 
     def _aliases(self, name: str) -> list[str]:
-        return [name, {"f1": "theta", "se_f1": "se"}[name]]
+        return [name, *{"f1": ["theta"], "se_f1": ["se", "se_theta"]}[name]]
 
     def undos(self, stated: Bools) -> list[Undo]:
-        return [undo for undo in super().undos(stated) if undo != self._scalings]
+        return [
+            self._variances,
+            *(undo for undo in super().undos(stated) if undo != self._scalings),
+        ]
+
+    def _variances(self, values: Floats) -> Iterator[Undone]:
+        yield (
+            Finding(Cause.METHOD, "The standard errors are variances."),
+            values ** np.array([1, 0.5]),
+        )
 
     def _with_items(self, change: Callable[[Family, Floats], Floats]) -> "Scores":
         table = self._model.table
@@ -71,6 +91,10 @@ class Scores(Table):
         for factor in SCALINGS[:2]:
             finding = Finding(Cause.SCALING, f"The logits were multiplied by D = {factor:g}.")
             changes[finding] = partial(lambda d, family, own: family.stretched(own, d), factor)
+        if "g" in self._model.table.families[0].names:
+            changes[Finding(Cause.MODEL, "The asymptotes g and u were ignored.")] = (
+                _without_asymptotes
+            )
         answers = {AS_WRONG: data.fillna(0)} if data.isna().any(axis=None) else {}
         for by, side in ((1, "above"), (-1, "below")) if tops.max() > 1 else ():
             finding = Finding(Cause.CATEGORIES, f"Each answer counted as the category {side} it.")
@@ -83,12 +107,13 @@ class Scores(Table):
             found += [(finding, partial(Scores, self._model, data, other))] * (other != method)
         return found
 
-    def remainders(self, values: Floats) -> Iterator[Remainder]:
+    def remainders(self, given: Given) -> Iterator[Remainder]:
         rows = np.flatnonzero(np.isfinite(self.values[:, 0]))[:_MOST_FITTED]
+        data, scores = self._data.iloc[rows], given.values[rows][:, given.stated[0]]
         if self._method == "EAP":
-            yield self._on_a_grid(self._data.iloc[rows], values[rows, 0])
-        if self._method in ("EAP", "MAP") and np.unique(values[rows, 0]).size >= 5:
-            yield self._under_a_prior(self._data.iloc[rows], values[rows, 0])
+            yield self._on_a_grid(data, scores)
+        if self._method in ("EAP", "MAP") and np.unique(scores[:, 0]).size >= _FEWEST_FOR_A_PRIOR:
+            yield self._under_a_prior(data, scores)
 
     def _on_a_grid(self, data: pd.DataFrame, scores: Floats) -> Remainder:
         table = self._model.table
@@ -97,7 +122,9 @@ class Scores(Table):
         def left(rule: Rule) -> float:
             curves = table.bank.curves(table.value[table.item_rows], rule.nodes[None])
             logs = np.log(np.maximum(curves.probabilities, TINY)).reshape(-1, rule.nodes.size)
-            return float(np.abs(rule.posteriors(answers @ logs) @ rule.nodes - scores).max())
+            mean, square = (rule.posteriors(answers @ logs) @ (rule.nodes[:, None] ** [1, 2])).T
+            found = np.column_stack([mean, np.sqrt(np.abs(square - mean**2))])
+            return float(np.abs(found[:, : scores.shape[1]] - scores).max())
 
         rule = min(usual_rules(), key=left)
         return rule.finding, left(rule)
@@ -110,7 +137,9 @@ class Scores(Table):
             value[self._model.table.latent_rows[0]] = moments[0], moments[1] ** 2
             table = self._model.table.with_values(value)
             model = replace(self._model, table=table, calculator=NativeCalculator(table, False))
-            return np.asarray(model.fscores(self._method, data)["F1"].to_numpy() - scores)
+            return np.ravel(
+                model.fscores(self._method, data).to_numpy()[:, : scores.shape[1]] - scores
+            )
 
         found = least_squares(gaps, [0.0, 1.0], bounds=([-3, 0.2], [3, 10]), diff_step=[1e-4] * 2)
         mean, sd = np.round(found.x, 2) + 0.0

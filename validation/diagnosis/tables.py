@@ -1,6 +1,6 @@
 """Reading someone's table, and the mix-ups that any numbers can suffer."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -66,6 +66,12 @@ def numbers_in(table: pd.DataFrame) -> dict[str, Floats]:
     }
 
 
+def unused(table: pd.DataFrame, used: Collection[str]) -> tuple[str, ...]:
+    numeric = table.select_dtypes("number").columns
+    others = [name for name in numeric if name not in used and not name.startswith("unnamed")]
+    return (f"Columns that were not compared: {listing(others)}.",) * bool(others)
+
+
 def lacking(name: object, table: pd.DataFrame, wanted: str) -> FaultError:
     return FaultError(
         Cause.OUTPUT, f"It has no column {name}, only {listing(table.columns)}. Give {wanted}."
@@ -119,10 +125,7 @@ class Table(Expectation):
     @staticmethod
     def of(given: Any) -> "Table":
         """The numbers of any table."""
-        numbers = as_table(given, "value").select_dtypes(["number", "bool"])
-        if numbers.empty:
-            raise ModelError("The first table holds no numbers to compare.")
-        return WholeTable(numbers, "values", "rows")
+        return WholeTable(as_table(given, "value"))
 
     def frame(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, self._expected.index, self._expected.columns)
@@ -143,7 +146,8 @@ class Table(Expectation):
                 values[:, place], stated[:, place] = columns[found[0]], True
             elif self._on_scale[place]:
                 raise lacking(repr(name), table, listing(names[self._on_scale]))
-        return checked(self, Given(values, stated))
+        used = [alias for name in names for alias in self._aliases(str(name).lower())]
+        return checked(self, Given(values, stated, unused(table, [*used, "group", "raw"])))
 
     def undos(self, stated: Bools) -> list[Undo]:
         return [self._signs, self._scalings, partial(reordered, self.values, stated), self._lines]
@@ -168,7 +172,29 @@ class Table(Expectation):
 
 
 class WholeTable(Table):
-    """One in which a missing or infinite value is expected as such."""
+    """One whose labels, text, and missing or infinite values are expected as they are."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        if (numbers := table.select_dtypes(["number", "bool"])).empty:
+            raise ModelError("The first table holds no numbers to compare.")
+        super().__init__(numbers, "values", "rows")
+        self._texts = table.select_dtypes(exclude=["number", "bool"])
+
+    def _aligned(self, table: pd.DataFrame) -> pd.DataFrame:
+        table, labels = super()._aligned(table), self._expected.index
+        is_named = all(index.inferred_type != "integer" for index in (labels, table.index))
+        columns = {name: (column, table.get(name)) for name, column in self._texts.items()}
+        for name, (ours, theirs) in (
+            columns | ({"the labels": (labels, table.index)} if is_named else {})
+        ).items():
+            if theirs is None:
+                raise lacking(repr(name), table, "all those of the first table")
+            pairs = zip(labels, map(str, ours), map(str, theirs), strict=True)
+            if other := next((pair for pair in pairs if pair[1] != pair[2]), None):
+                raise FaultError(
+                    Cause.OUTPUT, f"Row {other[0]} has {other[2]!r} in {name}, not {other[1]!r}."
+                )
+        return table
 
     def read(self, table: Any) -> Given:
         given = super().read(table)

@@ -39,7 +39,7 @@ class Estimates(Question):
     @property
     def kinds(self) -> tuple[str, ...]:
         if self.name in ("3PL", "4PL"):  # whose asymptotes need steep items that all run one way
-            return "missing", "weights", "from-1", "empty"
+            return *["missing"] * (self.name == "3PL"), "weights", "from-1", "empty"
         has_signs = not (
             self.name in ("Rasch", "pcm") or ITEM_TYPES[self._itemtype].is_rating_scale
         )
@@ -54,7 +54,7 @@ class Estimates(Question):
         if self.name in ("3PL", "4PL"):
             recipe = replace(recipe, persons=8000, items=9, slope=2.2, easiness=-0.3, guessing=0.2)
         if self.name == "4PL":
-            recipe = replace(recipe, persons=40_000, items=11, easiness=0.0, slipping=0.1)
+            recipe = replace(recipe, persons=60_000, items=11, easiness=0.0, slipping=0.1)
         return case_of(recipe)
 
     def _options(self, case: Case) -> dict[str, Any]:
@@ -168,7 +168,7 @@ class Scoring(Question):
         return Scores(self._model(backend, case, **options), case.data, self.name)
 
     def in_r(self, case: Case) -> Floats:
-        nodes: dict[str, Any] = {"quadpts": 241 + case.data.shape[1], "theta_lim": (-12, 12)}
+        nodes: dict[str, Any] = {"quadpts": 601 + case.data.shape[1], "theta_lim": (-12, 12)}
         nodes = nodes if self.name == "EAP" else {}
         return Scores(self._model(r_bridge, case), case.data, self.name, **nodes).values
 

@@ -18,6 +18,7 @@ from validation.studies import Study
 from validation.suite import check
 
 WEIGHT = "weight"
+TYPICAL = "typical"  # among the kinds: fractional weights, and gaps that leave complete rows
 KINDS = {
     "missing": "missing answers: at random, by booklet, or not reached",
     "weights": f"a column {WEIGHT!r}",
@@ -60,7 +61,7 @@ def pick(random: Random, *options: Any) -> Any:
 
 
 def item_recipe(random: Random, kinds: Collection[str], is_binary: bool) -> ItemRecipe:
-    return ItemRecipe(
+    recipe = ItemRecipe(
         persons=100 * random.randint(5, 13),
         items=random.randint(6, 13) if is_binary else random.randint(5, 9),
         slope=2.5 if "steep" in kinds else pick(random, 1.2, 1.0, 1.5),
@@ -78,6 +79,10 @@ def item_recipe(random: Random, kinds: Collection[str], is_binary: bool) -> Item
         categories=2 if is_binary else random.randint(3, 6),
         seed=random.randint(2**31),
     )
+    if TYPICAL not in kinds:
+        return recipe
+    missing = "random" if "missing" in kinds else recipe.missing
+    return replace(recipe, missing=missing, weights=recipe.weights and "survey")
 
 
 def case_of(recipe: ItemRecipe) -> Case:

@@ -20,7 +20,7 @@ from validation.judge import Judge, quietly
 from validation.known import Known
 from validation.ports import conditional, marginal, norms
 from validation.ports.counterexamples import Counterexample
-from validation.ports.questions import KINDS, Case, Question
+from validation.ports.questions import KINDS, TYPICAL, Case, Question
 from validation.ports.running import Port, port_of
 from validation.ports.shrinking import shrunk
 from validation.recipes import Random
@@ -86,7 +86,7 @@ def _cases(
         own = [kind for kind in kinds if random.random_sample() < 0.4]
         own = list(kinds[number - 1 : number] if number else ()) if number <= len(kinds) else own
         own = [kind for kind in own if not (kind == "empty" and "missing" in own)]
-        case = drawn_case(question, random, own)
+        case = drawn_case(question, random, [*own, *[TYPICAL] * (number <= len(kinds))])
         yield ", ".join([f"{question}, seed {seed}, case {number + 1}: {case}", *own]), case
 
 

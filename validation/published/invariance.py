@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 import pyirt
-from pyirt.data.files import column_named, read_table
+from pyirt.data.columns import column_named
+from pyirt.data.files import read_table
 from pyirt.data.tables import numbers_of
 from pyirt.numerics.seeds import generator
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pyirt.data.answers import Answers
-from pyirt.diagnostics.pairs import answered_together
+from pyirt.data.pairs import answered_together
 from pyirt.errors import ModelError
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.problem import Problem

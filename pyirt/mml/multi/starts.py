@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pyirt.data.pairs import pair_sums
 from pyirt.data.sample import Sample
-from pyirt.diagnostics.pairs import pair_sums
 from pyirt.items.compensatory import Compensatory
 from pyirt.items.family import PROBIT_SCALE
 from pyirt.mml.table import ParameterTable

@@ -7,14 +7,13 @@ import numpy as np
 
 from pyirt.norming.averaged.cells import Cells
 from pyirt.norming.averaged.curves import AgeBasis
-from pyirt.norming.averaged.items import ItemLink
+from pyirt.norming.averaged.items import MOST_STEPS, ItemLink
 from pyirt.norming.averaged.likelihood import Candidate
 from pyirt.norming.averaged.links import Link
 from pyirt.norming.averaged.posterior import Posterior
 from pyirt.norming.averaged.transforms import RankLink, SmoothLink
 from pyirt.numerics.arrays import Floats
 
-_MOST_ITEM_STEPS = 600
 _NO_END, _SURE_END = 1.5, 12.0  # cases
 _ROOM = 0.15  # of the observed range, beyond an end that is not known
 # For each round: the gain at which a climb stops, and how far a candidate may trail after it.
@@ -44,9 +43,7 @@ def _item_links(cells: Cells, possible: tuple[float, float]) -> list[Link]:
     bottoms = _ends(low, counts[0], low - step * math.floor((low - bottom) / step + 0.1))
     tops = {top} if top == possible[1] else _ends(high, counts[-1], top)
     sizes = {(start, math.floor((end - start) / step + 0.1)) for start in bottoms for end in tops}
-    return [
-        ItemLink(start, step, n, cells.cuts) for start, n in sorted(sizes) if n <= _MOST_ITEM_STEPS
-    ]
+    return [ItemLink(start, step, n, cells.cuts) for start, n in sorted(sizes) if n <= MOST_STEPS]
 
 
 def weighed_candidates(

@@ -77,8 +77,7 @@ def _model(
 ) -> DistributionModel:
     weighed = weighed or _weighed(possible, sample)
     distributions = tuple(
-        Distribution(each.weight, each.candidate.deviates, each.mean, each.covariance)
-        for each in weighed
+        Distribution(each.weight, each.candidate, each.mean, each.covariance) for each in weighed
     )
     lowest = min(each.candidate.link.ends[0] for each in weighed)
     highest = max(each.candidate.link.ends[1] for each in weighed)

@@ -6,16 +6,19 @@ of a binomial plus a smooth function, which stands for the spread of the unknown
 
 import functools
 import math
+from typing import Self
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.special import ndtri
 
+from pyirt.data.documents import Document, finite, require
 from pyirt.norming.averaged.links import Deviates, Stretch, stretch_of_steps
 from pyirt.norming.averaged.priors import PriorSet, decaying, prior_set
 from pyirt.norming.distribution import FARTHEST
 from pyirt.numerics.arrays import Floats
 
+MOST_STEPS = 600
 _POLYNOMIALS = 6
 _USUAL_SPREAD = 0.4  # the first coefficient when difficulties have an SD near 1
 _REACH = 6.0  # SDs of ability
@@ -56,6 +59,15 @@ class ItemLink:
         self._sums = np.cumsum(np.pad(thresholds, ((0, 0), (1, 0))), axis=1)
         self._n_below = np.ceil((cuts - lowest) / step).astype(np.int64).clip(0, n + 1)
         self._least_spread = 0.6 / math.sqrt(n)  # 0.3 of the error of measurement
+
+    def as_json(self) -> Document:
+        return {"lowest": float(self._lowest), "step": float(self._step), "n": int(self._n)}
+
+    @classmethod
+    def from_json(cls, part: Document) -> Self:
+        lowest, step = finite([part["lowest"], part["step"]], 2).tolist()
+        require(step > 0 and part["n"] in range(1, MOST_STEPS + 1), "the scores' steps are wrong")
+        return cls(lowest, step, int(part["n"]), np.empty(0))
 
     @property
     def priors(self) -> PriorSet:

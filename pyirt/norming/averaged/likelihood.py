@@ -28,16 +28,33 @@ def skewed(deviates: Floats, skew: Floats, tails: Floats) -> Floats:
     return np.asarray(np.sinh((tails * np.arcsinh(deviates) + skew).clip(-_FARTHEST, _FARTHEST)))
 
 
-class Candidate:
+class Scorer:
     """Its coefficients are those of the curves, then the link's shape."""
 
-    def __init__(self, link: Link, cells: Cells, basis: AgeBasis) -> None:
-        self.link, self.basis, self.cells = link, basis, cells
-        self.priors = (*curve_priors(), link.priors)
-        edges = np.cumsum([0, *(priors.size for priors in self.priors)])
+    def __init__(self, link: Link, basis: AgeBasis) -> None:
+        self.link, self.basis = link, basis
+        edges = np.cumsum([0, *age.SIZES, link.priors.size]).tolist()
         self.blocks = [slice(*pair) for pair in itertools.pairwise(edges)]
-        self._at_bins = basis.at(cells.ages)
         self._throughout = basis.at(np.linspace(*basis, 33))
+
+    def split(self, coefficients: Floats) -> list[Floats]:
+        return [coefficients[block] for block in self.blocks]
+
+    def __call__(self, coefficients: Floats, raw: Floats, ages: Floats) -> Floats:
+        """The normal deviates of the mid-rank percentiles."""
+        blocks = self.split(coefficients)
+        plain = self.link.deviates(blocks[-1], *curves_at(self._throughout, blocks).values[:2])
+        centre, spread, skew, tails = curves_at(self.basis.at(ages), blocks).values
+        places, share = self.link.stretch(raw)
+        lower, upper = ndtr(skewed(plain(places, centre, spread), skew, tails))
+        return np.asarray(ndtri(np.minimum(lower + share * (upper - lower), upper)))
+
+
+class Candidate(Scorer):
+    def __init__(self, link: Link, cells: Cells, basis: AgeBasis) -> None:
+        super().__init__(link, basis)
+        self.cells, self.priors = cells, (*curve_priors(), link.priors)
+        self._at_bins = basis.at(cells.ages)
         self._totals = cells.counts.sum(axis=1)
         by_class = cells.counts.sum(axis=0) + 0.5
         self._strays = _STRAY_SHARE * by_class / by_class.sum()
@@ -45,9 +62,6 @@ class Candidate:
         self._acts_through = np.append(
             np.repeat(range(4), age.SIZES), 4 + np.arange(link.priors.size)
         )
-
-    def split(self, coefficients: Floats) -> list[Floats]:
-        return [coefficients[block] for block in self.blocks]
 
     def start(self) -> Floats:
         """From a regression of rough abilities on age."""
@@ -64,15 +78,6 @@ class Candidate:
         variance = (counts * squares).sum() / counts.sum() + 1e-4
         coefficients[self.blocks[age.SPREAD].start] = math.log(variance) / 2
         return coefficients
-
-    def deviates(self, coefficients: Floats, raw: Floats, ages: Floats) -> Floats:
-        """Of the mid-rank percentiles."""
-        blocks = self.split(coefficients)
-        plain = self.link.deviates(blocks[-1], *curves_at(self._throughout, blocks).values[:2])
-        centre, spread, skew, tails = curves_at(self.basis.at(ages), blocks).values
-        places, share = self.link.stretch(raw)
-        lower, upper = ndtr(skewed(plain(places, centre, spread), skew, tails))
-        return np.asarray(ndtri(np.minimum(lower + share * (upper - lower), upper)))
 
     def shares_below(self, coefficients: Floats) -> Floats:
         """(bins, cuts)"""

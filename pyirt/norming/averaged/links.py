@@ -1,7 +1,7 @@
 """What ties raw scores to a normal ability with a centre and a spread."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -40,6 +40,9 @@ class Link(Protocol):
 
     def at_cuts(self, shape: Floats, centre: Floats, spread: Floats) -> tuple[Floats, Floats]:
         """Deviates (bins, cuts), and their slopes in centre, spread and shape (bins, ·, cuts)."""
+
+    def as_json(self) -> dict[str, Any]:
+        """What scoring needs. The class's `from_json` takes it back."""
 
     def stretch(self, raw: Floats) -> Stretch: ...
 

@@ -6,11 +6,13 @@ them give the Box-Cox transformations from either end.
 
 import functools
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.special import ndtri
 
+from pyirt.data.documents import Document, ends_of, finite, listed, require
 from pyirt.norming.averaged.cells import Cells, Scores
 from pyirt.norming.averaged.links import Deviates, Stretch, bounded, stretch_of_steps
 from pyirt.norming.averaged.priors import PriorSet, decaying, prior_set
@@ -55,6 +57,19 @@ class _Transform(ABC):
         terms = np.vstack([logs, legvander(spans[evenest], _POLYNOMIALS).T[1:]])
         self._terms = terms - terms.mean(axis=1, keepdims=True)
         self._start = np.append(-0.7 * (np.arange(1, 3) == evenest), np.zeros(_POLYNOMIALS))
+
+    def as_json(self) -> Document:
+        parts = {"nodes": self._nodes, "shares": self._shares, "terms": self._terms}
+        return {name: part.tolist() for name, part in parts.items()}
+
+    @classmethod
+    def from_json(cls, part: Document) -> Self:
+        """One that scores, but cannot be fitted."""
+        link = cls.__new__(cls)
+        link._nodes, link._shares = finite([part["nodes"], part["shares"]], 2, -1)
+        link._terms = finite(part["terms"], _POLYNOMIALS + 2, link._nodes.size - 1)
+        require(np.diff(link._nodes).min() > 0, "the nodes do not rise")
+        return link
 
     @property
     def priors(self) -> PriorSet:
@@ -128,6 +143,20 @@ class SmoothLink(_Transform):
         cuts = bounded(self._places(cells.cuts), *self._bounds)
         super().__init__(places, scores.counts / scores.counts.sum(), cuts, poles)
 
+    def as_json(self) -> Document:
+        own = {"lowest": self._lowest, "unit": self._unit, "step": self._step}
+        numbers = {name: float(number) for name, number in own.items()}
+        return super().as_json() | numbers | {"ends": listed(self.ends)}
+
+    @classmethod
+    def from_json(cls, part: Document) -> Self:
+        link, own = super().from_json(part), [part[name] for name in ("lowest", "unit", "step")]
+        link._lowest, link._unit, link._step = finite(own, 3).tolist()
+        require(link._unit > 0, "the scores have no unit")
+        link.ends = ends_of(part["ends"])
+        link._bounds = link._places(np.array(link.ends))
+        return link
+
     def _places(self, raw: Floats) -> Floats:
         return np.asarray((raw - self._lowest) / self._unit)
 
@@ -146,18 +175,35 @@ class RankLink(_Transform):
     name = "transformation of ranks"
 
     def __init__(self, cells: Cells) -> None:
-        self._values, cumulative = cells.scores.values, cells.scores.cumulative
-        self.ends = float(self._values[0]), float(self._values[-1])
-        self._edges = ndtri(np.append(0, cumulative).clip(1e-15, 1 - 1e-15))
-        cuts = self._edges[np.searchsorted(self._values, cells.cuts)]
-        cuts = bounded(cuts, *self._edges[[1, -2]])
+        (values, counts, step), cumulative = cells.scores, cells.scores.cumulative
+        self.ends = float(values[0]), float(values[-1])
+        edges = ndtri(np.append(0, cumulative).clip(1e-15, 1 - 1e-15))
+        at_cuts = edges[np.searchsorted(values, cells.cuts)]
+        # Rising raw scores, and the lower and upper normal score that each covers.
+        self._knots = np.array([values, edges[:-1], edges[1:]])
+        if not step:  # the cuts stand in for single cases, which a saved model must not list
+            is_kept = counts >= _TIES_AT_BOUND
+            is_kept[[0, -1]] = True
+            knots = np.hstack([self._knots[:, is_kept], [cells.cuts, at_cuts, at_cuts]])
+            self._knots = knots[:, np.argsort(knots[0])] if not is_kept.all() else self._knots
+        cuts = bounded(at_cuts, *edges[[1, -2]])
         self.handicap = float(np.isfinite(cuts).sum())  # Akaike's price for each cut
         shares = np.diff(cumulative, prepend=0)
         places = ndtri((cumulative - shares / 2).clip(1e-15, 1 - 1e-15))
         super().__init__(places, shares, cuts, places[[0, -1]] + np.array([-1, 1]))
 
+    def as_json(self) -> Document:
+        return super().as_json() | {"knots": self._knots.tolist()}
+
+    @classmethod
+    def from_json(cls, part: Document) -> Self:
+        link = super().from_json(part)
+        link._knots = finite(part["knots"], 3, -1)
+        link.ends = ends_of(link._knots[0, [0, -1]])
+        return link
+
     def stretch(self, raw: Floats) -> Stretch:
-        edges = self._edges[:-1], self._edges[1:]
-        places = np.array([np.interp(raw, self._values, e, -np.inf, np.inf) for e in edges])
-        inner = np.nextafter(self._edges[[0, -1]], 0)
+        scores, lower, upper = self._knots
+        places = np.array([np.interp(raw, scores, e, -np.inf, np.inf) for e in (lower, upper)])
+        inner = np.nextafter([lower[0], upper[-1]], 0)
         return Stretch(bounded(places, *inner), np.full(raw.size, 0.5))

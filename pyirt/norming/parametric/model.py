@@ -37,8 +37,9 @@ class Polynomials:
 
 
 def parametric_model(
-    curves: Polynomials, coefficients: Floats, covariance: Floats, outline: Outline
+    curves: Polynomials, coefficients: Floats, covariance: Floats | None, outline: Outline
 ) -> DistributionModel:
+    covariance = np.full((coefficients.size,) * 2, np.nan) if covariance is None else covariance
     distributions = (Distribution(1.0, curves, coefficients, covariance),)
     return DistributionModel(
         outline.scale, outline.sign, distributions, outline.raw_range, curves.family.possible

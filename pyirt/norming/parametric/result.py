@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from pyirt.norming.distribution import DistributionModel
+from pyirt.norming.parametric.model import parametric_model
 from pyirt.norming.parametric.problem import ParametricProblem
 from pyirt.norming.result import FittedNorms
 from pyirt.numerics.arrays import Floats
@@ -44,6 +46,11 @@ class ParametricNorms(FittedNorms):
 
         index = pd.MultiIndex.from_tuples(self.problem.names, names=["parameter", "power"])
         return pd.DataFrame({"estimate": self.estimates, "se": self.errors}, index)
+
+    def native_model(self) -> DistributionModel:
+        if isinstance(self.model, DistributionModel):
+            return self.model
+        return parametric_model(self.problem, self.estimates, None, self.outline)
 
     def _details(self) -> list[str]:
         return [

@@ -1,16 +1,21 @@
 """Scores from a polynomial in norm score and age (Lenhard et al., 2018)."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval2d
 
 from pyirt.norming.model import Limits, Tabulated
+from pyirt.norming.scale import Scale
+from pyirt.norming.taylor.problem import term_powers
 from pyirt.numerics.arrays import Floats
 from pyirt.numerics.compiled import inlined, kernel
 
 _STRIDES_PER_SD = 100
+_HIGHEST_POWER = 8
 
 
 @inlined
@@ -64,6 +69,17 @@ def _first_crossings(
 class TaylorModel(Tabulated):
     coefficients: Floats  # (k + 1, t + 1), of L^i A^j
     age_origin: float
+
+    @classmethod
+    def of_terms(
+        cls, scale: Scale, sign: float, terms: Sequence[str], estimates: Floats, age_origin: float
+    ) -> Self:
+        """The `estimates` are those of the intercept, then of the terms."""
+        powers = term_powers(_HIGHEST_POWER, _HIGHEST_POWER)
+        places = np.array([(0, 0), *(powers[term] for term in terms)]).T
+        coefficients = np.zeros(places.max(axis=1) + 1)
+        coefficients[*places] = estimates
+        return cls(scale, sign, coefficients, age_origin)
 
     def predict_raw(self, norms: Floats, ages: Floats) -> Floats:
         return np.asarray(polyval2d(norms, ages - self.age_origin, self.coefficients))

@@ -8,6 +8,7 @@ import numpy as np
 from pyirt.norming.model import Limits
 from pyirt.norming.outline import TableRows
 from pyirt.norming.result import FittedNorms
+from pyirt.norming.taylor.model import TaylorModel
 from pyirt.norming.taylor.monotonicity import SLACK, cnorm_grid, falls, fine_grid
 from pyirt.norming.taylor.problem import TaylorProblem
 from pyirt.numerics.arrays import Floats
@@ -57,6 +58,10 @@ class TaylorNorms(FittedNorms):
         index = pd.Index(["(Intercept)", *self.terms], name="term")
         return pd.Series(self.estimates.copy(), index, name="coefficient")
 
+    def native_model(self) -> TaylorModel:
+        scale, sign = self.outline.scale, self.outline.sign
+        return TaylorModel.of_terms(scale, sign, self.terms, self.estimates, self.age_origin)
+
     def check_consistency(self) -> "pd.DataFrame":
         """A row for each age at which the raw score somewhere moves against the norm score.
 
@@ -80,11 +85,11 @@ class TaylorNorms(FittedNorms):
         ]
         return pd.DataFrame(rows, columns=["age", "from_norm", "to_norm", "fall"], dtype=float)
 
-    def _raw_table_limits(self) -> Limits:
+    def raw_table_limits(self) -> Limits:
         observed = float(self.ranked.min()), float(self.ranked.max())
         return observed if self.problem.compat else self.limits()
 
-    def _raw_table_rows(self) -> TableRows:
+    def raw_table_rows(self) -> TableRows:
         return TableRows(*self.raw_range, 1.0)
 
     def _details(self) -> list[str]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import numpy as np
 
 from pyirt.data.strays import strays_in
-from pyirt.data.tables import is_frame
+from pyirt.data.tables import as_pandas, is_frame
 from pyirt.data.variables import column_or_values, person_weights
 from pyirt.errors import DataError, DataWarning, ModelError, check_option, listing, warn
 from pyirt.numerics.arrays import Floats, Ints
@@ -159,6 +159,7 @@ def specify(
     check_option("reml", reml, (None, False, True))
     check_option("c_weights", c_weights, (False, True))
     check_option("scale_weights", scale_weights, _WEIGHT_SCALES)
+    data = as_pandas(data)
     if not isinstance(formula, str) or not is_frame(data) or not data.columns.is_unique:
         raise ModelError(
             "mixed_model takes a formula, then a DataFrame with distinct column names."

@@ -25,6 +25,7 @@ _PERSONS_PER_GROUP, _MOST_REPEATS = 300, 3
 _PERSONS_COMPARED = 30
 _FEWEST_COMPLETE = 20  # in each group, for statistics that mirt has for complete rows only
 _LARGEST_NONCENTRALITY = 1e5  # beyond it, R's pchisq is too rough for the RMSEA's interval
+_R_INTEGRATES = 2.0**-13  # the error at which R's integrate stops
 _ON_ONE_NODE = 1e-3  # a variance
 _ABILITIES = (-2.5, 0.0, 1.0)
 # mirt differentiates these numerically: marginal_rxx takes seconds, and so does M2 of the grsm.
@@ -273,16 +274,23 @@ class DiagnosticsCheck:
 
     def _why_reliabilities_differ(self, quantity: str) -> Known | None:
         theta = np.linspace(-8, 8, 801)
-        information = self._fit.testinfo(theta).to_numpy().reshape(-1, theta.size)
-        density = np.exp(-(theta**2) / 2)
-        variances = self._fit.latent.cov.to_numpy()
-        ours, theirs = (
-            information / (information + v) @ density / density.sum() for v in (variances, 1)
+        density, variances = np.exp(-(theta**2) / 2), self._fit.latent.cov.to_numpy()
+
+        def integral(fit: pyirt.MirtFit, variance: Any) -> Floats:
+            information = fit.testinfo(theta).to_numpy().reshape(-1, theta.size)
+            return np.asarray(information / (information + variance) @ density / density.sum())
+
+        ours, theirs = self._ours[quantity], self._theirs[quantity]
+        if not Tolerance.R_SEARCHES.holds(integral(self._fit, variances), ours):
+            return None
+        if self._is_old and Tolerance.R_SEARCHES.holds(integral(self._fit, 1), theirs):
+            return Known.MIRT_RELIABILITY
+        if not np.allclose(ours, theirs, _R_INTEGRATES, _R_INTEGRATES):
+            return None
+        summed = self._judge.reference.ask(
+            "reliability on a grid", lambda r: {quantity: integral(self._excerpt.fit(r), variances)}
         )
-        is_so = Tolerance.R_SEARCHES.holds(
-            [ours, theirs], [self._ours[quantity], self._theirs[quantity]]
-        )
-        return Known.MIRT_RELIABILITY if self._is_old and is_so else None
+        return Known.MIRT_INTEGRATES if Tolerance.R_SEARCHES.holds(ours, summed[quantity]) else None
 
     def _why_correlations_differ(self, quantity: str) -> Known | None:
         data = self._excerpt.data

@@ -187,6 +187,25 @@ def why_heights_differ(fits: Fits, theirs: Answer, nodes: Nodes) -> Known | None
     return Known.MIRT_DIFFERENCES if fits.is_noisy and is_same else None
 
 
+def _errors_on_a_wide_grid(fits: Fits, values: Floats, ours: Answer) -> Answer | None:
+    """pyirt's, if those on mirt's grid are near them."""
+    wide = observe(fits.at(values, se=True, compat=True, **fits.fine_grid))
+    return (
+        wide if Tolerance.MIRT_SE.holds(ours["standard errors"], wide["standard errors"]) else None
+    )
+
+
+def _why_errors_need_room(fits: Fits, topic: str, values: Floats, ours: Answer) -> Known | None:
+    """Each side treats a distribution that the grid cuts off in its own way. Uncut, they agree."""
+    if not (fits.reference.is_live and fits.problem.free.has_latent):
+        return None
+    if not (wide := _errors_on_a_wide_grid(fits, values, ours)):
+        return None
+    options = {"pars": fits.pars(values), "max_iter": 0, "se": True, **fits.fine_grid}
+    theirs = fits.ask(f"{topic}, wide", **options)["standard errors"]
+    return Known.MIRT_GRID if Tolerance.TIGHT_SE.holds(wide["standard errors"], theirs) else None
+
+
 def why_errors_differ_at(
     fits: Fits, topic: str, values: Floats, ours: Answer, theirs: Answer, nodes: Nodes
 ) -> Known | None:
@@ -196,7 +215,8 @@ def why_errors_differ_at(
     known = Known.MIRT_REGRESSION_ERRORS if table.regression else None
     known = known or (Known.MIRT_PRIOR_ERRORS if priors & {"lnorm", "expbeta"} else None)
     if not known:
-        return why_errors_differ(fits, topic, {"estimates": values}, nodes)
+        known = why_errors_differ(fits, topic, {"estimates": values}, nodes)
+        return known or (None if nodes else _why_errors_need_room(fits, topic, values, ours))
     fit, free = fits.at(values, se=True, compat=True, **nodes), fits.problem.free
     errors = ours["standard errors"][free.rows]
     worst = int(
@@ -213,8 +233,7 @@ def why_errors_differ_at(
     if nodes or not table.regression:
         return None
     # Where its grid cuts a person's prior off, mirt's log-likelihood is not what its EM climbs.
-    wide = observe(fits.at(values, se=True, compat=True, **fits.fine_grid))
-    if not Tolerance.MIRT_SE.holds(ours["standard errors"], wide["standard errors"]):
+    if not (wide := _errors_on_a_wide_grid(fits, values, ours)):
         return None
     return why_errors_differ_at(fits, f"{topic}, wide", values, wide, theirs, fits.fine_grid)
 

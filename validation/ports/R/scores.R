@@ -12,5 +12,5 @@ pars$est <- FALSE
 model <- mirt(shown, 1, itemtype, pars = pars, TOL = NaN, verbose = FALSE)
 patterns <- rbind(`colnames<-`(as.matrix(data), colnames(shown)), shown[1:2, ])
 reference <- fscores(model, method = method, response.pattern = patterns, verbose = FALSE,
-                     quadpts = 241 + ncol(data), theta_lim = c(-12, 12))
+                     quadpts = 601 + ncol(data), theta_lim = c(-12, 12))
 reference <- reference[seq_len(nrow(data)), c("F1", "SE_F1"), drop = FALSE]

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from pyirt import BACKEND
 from pyirt.errors import ConvergenceWarning, DataWarning, warn
-from pyirt.mml.calculator import NativeCalculator
 from pyirt.mml.engine import engine_for
-from pyirt.mml.fixed import specify_fixed
-from pyirt.mml.model import ItemModel
 from pyirt.mml.notes import convergence_faults, estimate_notes
 from pyirt.mml.problem import MirtOptions, Problem
-from pyirt.mml.result import MirtFit
 from pyirt.mml.specification import specify, specify_groups, specify_tiers
 from pyirt.mml.table import ParameterTable
+from pyirt.models.calculator import NativeCalculator
+from pyirt.models.fixed import specify_fixed
+from pyirt.models.model import ItemModel
+from pyirt.models.result import MirtFit
 from pyirt.numerics.progress import Progress
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ from pyirt.data.responses import Responses, as_responses
 from pyirt.errors import ModelError, listing
 from pyirt.items import ITEM_TYPES
 from pyirt.mml.itemtypes import each_itemtype, usual_types
-from pyirt.mml.model import ItemModel
 from pyirt.mml.problem import MirtOptions, Problem, check_keywords
 from pyirt.mml.specification import specify
 from pyirt.mml.table import LATENT
+from pyirt.models.model import ItemModel
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,5 +1,6 @@
 """A fitted item response model, from either backend."""
 
+import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +9,9 @@ import numpy as np
 from pyirt.diagnostics.of_fit import FitDiagnostics
 from pyirt.errors import ModelError, check_level
 from pyirt.mml.free import FreeParameters
-from pyirt.mml.hypotheses import read_hypotheses
-from pyirt.mml.model import ItemModel
 from pyirt.mml.problem import Problem
+from pyirt.models.hypotheses import read_hypotheses
+from pyirt.models.model import ItemModel
 from pyirt.numerics.arrays import Floats
 from pyirt.scoring.matching import Examinees, match_groups
 
@@ -124,6 +125,12 @@ class MirtFit(Calibration, FitDiagnostics):
     """The result of `mirt`: a `Calibration` with the data behind it."""
 
     problem: Problem
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write one page with the estimates, fit statistics and plots. It holds no responses."""
+        from pyirt.models.report import write_report
+
+        write_report(self, path)
 
     def _persons(self, data: Any, group: Any) -> Examinees:
         if data is not None:

@@ -7,9 +7,9 @@ import numpy as np
 from pyirt.data.responses import Codebook
 from pyirt.errors import DataError, DataWarning, ModelError, check_option, listing, warn
 from pyirt.mml.grid import SCORING_NODES, Grid, chosen_grid, per_axis
-from pyirt.mml.protocol import Calculator
 from pyirt.mml.rotations import chosen_rotation
 from pyirt.mml.table import ParameterTable
+from pyirt.models.protocol import Calculator
 from pyirt.numerics.arrays import Floats
 from pyirt.numerics.seeds import generator
 from pyirt.scoring.matching import Batch, Examinees, match

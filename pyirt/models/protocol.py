@@ -12,8 +12,7 @@ from pyirt.scoring.matching import Batch
 if TYPE_CHECKING:
     from numpy.random import Generator
 
-    from pyirt.invariance.dif import Request, Tested
-    from pyirt.mml.result import Calibration, MirtFit
+    from pyirt.models.result import Calibration, MirtFit
 
 
 class Intervals(NamedTuple):
@@ -21,6 +20,20 @@ class Intervals(NamedTuple):
 
     labels: list[Label]
     numbers: Floats  # (rows, 4): the estimate, its standard error, and the two limits
+
+
+class Request(NamedTuple):
+    """Of a test of DIF."""
+
+    rows: dict[int, Ints]  # for each item's number, the (groups, parameters) rows to be tested
+    scheme: str
+    wald: bool
+    seq_stat: str | float
+
+
+class Tested(NamedTuple):
+    items: list[int]
+    columns: Mapping[str, Floats]
 
 
 class Calculator(Diagnostics, Protocol):
@@ -49,7 +62,7 @@ class Calculator(Diagnostics, Protocol):
     def score_notes(self, method: str) -> list[str]:
         """Says so if these scores are not mirt's."""
 
-    def dif(self, fit: "MirtFit", request: "Request") -> "Tested": ...
+    def dif(self, fit: "MirtFit", request: Request) -> Tested: ...
 
     def effect_sizes(self, fit: "MirtFit") -> Mapping[str, Floats]: ...
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from pyirt.errors import ModelError
 from pyirt.mml.free import FreeParameters
-from pyirt.mml.protocol import Intervals
-from pyirt.mml.result import Calibration
 from pyirt.mml.table import Label
+from pyirt.models.protocol import Intervals
+from pyirt.models.result import Calibration
 from pyirt.numerics.arrays import COMPLEX_STEP, Floats
 
 

@@ -1,31 +1,28 @@
 """Item response models as JSON files. docs/saving.md describes the format."""
 
 import itertools
-import json
 import os
-from collections.abc import Hashable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pyirt import BACKEND
-from pyirt.data.output import check_output, replacing
+from pyirt.data import documents
+from pyirt.data.documents import label_as_json, label_from_json, listed, require
 from pyirt.data.responses import Codebook
-from pyirt.errors import DataError, ModelError
-from pyirt.mml.calculator import NativeCalculator
+from pyirt.errors import ModelError
 from pyirt.mml.defaults import default_table
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import MOST_NODES, Grid
 from pyirt.mml.histogram import Histogram
-from pyirt.mml.model import ItemModel
-from pyirt.mml.result import Calibration
 from pyirt.mml.structure import MOST_FACTORS
 from pyirt.mml.table import BLANK_ROW, ParameterTable
+from pyirt.models.calculator import NativeCalculator
+from pyirt.models.model import ItemModel
+from pyirt.models.result import Calibration
 
-FORMAT, VERSION, KIND = "pyirt", 1, "item response model"
-LARGEST_FILE = 2_500_000_000  # bytes
+KIND = "item response model"
 _STATISTICS = {
     "loglik": float,
     "npar": int,
@@ -34,21 +31,6 @@ _STATISTICS = {
     "converged": bool,
     "iterations": int,
 }
-
-
-def label_as_json(label: Hashable) -> Any:
-    label = label.item() if isinstance(label, np.generic) else label
-    if isinstance(label, tuple):
-        return list(map(label_as_json, label))
-    if not isinstance(label, str | int | float):
-        raise ModelError(
-            f"The name {label!r} cannot be saved. Name items and groups by text or numbers."
-        )
-    return label
-
-
-def label_from_json(label: Any) -> Hashable:
-    return tuple(map(label_from_json, label)) if isinstance(label, list) else label
 
 
 def _rows(table: ParameterTable) -> list[dict[str, Any]]:
@@ -75,11 +57,6 @@ def _document(model: ItemModel) -> dict[str, Any]:
         )
     types = dict(zip(table.items, model.itemtypes, strict=True))
     document = {
-        "format": FORMAT,
-        "version": VERSION,
-        "kind": KIND,
-        "made_by": str(model.backend),
-        "notes": list(model.notes),
         "compat": bool(model.compat),
         "factors": list(table.factors),
         "exploratory": table.is_exploratory,
@@ -110,33 +87,23 @@ def _document(model: ItemModel) -> dict[str, Any]:
             name: kind(getattr(model, name)) for name, kind in _STATISTICS.items()
         } | {
             "design_df": model.design_df,
-            "covariance": None
-            if matrix is None
-            else [[x if x == x else None for x in row] for row in matrix.tolist()],
+            "covariance": None if matrix is None else listed(matrix),
         }
     return document
 
 
 def save(model: ItemModel, path: str | os.PathLike[str]) -> None:
-    check_output(path, (".json",))
-    text = json.dumps(_document(model), ensure_ascii=False, allow_nan=False, indent=1)
-    with replacing(path) as draft:
-        draft.write_text(text + "\n", "utf-8")
-
-
-def _require(holds: Any, what: str) -> None:
-    if not holds:
-        raise ValueError(what)
+    documents.write(path, KIND, model, _document(model))
 
 
 def _codebook(document: dict[str, Any]) -> Codebook:
     items = tuple(label_from_json(item["name"]) for item in document["items"])
     categories = tuple(tuple(item["codes"]) for item in document["items"])
     kept = np.array([item["itemtype"] is not None for item in document["items"]])
-    _require(len(set(items)) == len(items), "an item is repeated")
+    require(len(set(items)) == len(items), "an item is repeated")
     for codes, is_kept in zip(categories, kept, strict=True):
         is_rising = list(codes) == sorted({int(code) for code in codes})
-        _require(is_rising and len(codes) >= 2 * is_kept, f"{list(codes)} are no item's codes")
+        require(is_rising and len(codes) >= 2 * is_kept, f"{list(codes)} are no item's codes")
     return Codebook(items, categories, tuple(map(float, document["missing_codes"])), kept)
 
 
@@ -151,9 +118,9 @@ def _table(
         np.array([len(codes) for codes in codebook.categories])[codebook.kept],
         document["parameters"],
     )
-    _require(0 < len(set(factors)) == len(factors) <= MOST_FACTORS, "the factors are wrong")
-    _require(0 < len(set(groups)) == len(groups), "the groups are wrong")
-    _require(len(groups) * (sizes - 1 + len(factors)).sum() <= len(rows), "parameters are lacking")
+    require(0 < len(set(factors)) == len(factors) <= MOST_FACTORS, "the factors are wrong")
+    require(0 < len(set(groups)) == len(groups), "the groups are wrong")
+    require(len(groups) * (sizes - 1 + len(factors)).sum() <= len(rows), "parameters are lacking")
     items = tuple(itertools.compress(codebook.items, codebook.kept))
     table = default_table(
         groups, items, itemtypes, np.array(np.arange(sizes.max()) < sizes[:, None], float), factors
@@ -161,8 +128,8 @@ def _table(
     labels = [
         (label_from_json(row["group"]), label_from_json(row["item"]), row["name"]) for row in rows
     ]
-    _require(all(isinstance(row["free"], bool) for row in rows), "free must be true or false")
-    _require(labels == table.labels, "the parameters are not those of its items")
+    require(all(isinstance(row["free"], bool) for row in rows), "free must be true or false")
+    require(labels == table.labels, "the parameters are not those of its items")
     columns: dict[str, Any] = {
         name: np.array(
             [row[name] if name in ("value", "free") else row.get(name, blank) for row in rows],
@@ -178,7 +145,7 @@ def _table(
         weights = np.array(histogram["weights"], float)
         grid = Grid(weights.size, float(histogram["low"]), float(histogram["high"]), False)
         is_whole = weights.min() >= 0 and np.isclose(weights.sum(), 1) and grid.low < grid.high
-        _require(
+        require(
             is_whole and 3 <= grid.n <= MOST_NODES and len(factors) == 1, "the histogram is wrong"
         )
         columns["histogram"] = Histogram(grid, np.pad(weights, (0, grid.points.size - grid.n)))
@@ -186,17 +153,14 @@ def _table(
     return replace(table, is_exploratory=is_exploratory, **columns).checked()
 
 
-def _model(document: dict[str, Any]) -> ItemModel:
+def from_document(document: dict[str, Any]) -> ItemModel:
     codebook, compat = _codebook(document), document["compat"] is True
     itemtypes = tuple(
         item["itemtype"] for item in document["items"] if item["itemtype"] is not None
     )
     table = _table(document, codebook, itemtypes)
     calculator = NativeCalculator(replace(table, histogram=None) if compat else table, compat)
-    notes = tuple(map(str, document["notes"]))
-    if not str(document["made_by"]).startswith("pyirt"):
-        notes += (f"Fitted by {document['made_by']}.",)
-    parts = notes, BACKEND, codebook, itemtypes, table, compat, calculator
+    parts = documents.notes_of(document), BACKEND, codebook, itemtypes, table, compat, calculator
     if (fit := document.get("fit")) is None:
         return ItemModel(*parts)
     statistics: dict[str, Any] = {name: kind(fit[name]) for name, kind in _STATISTICS.items()}
@@ -205,33 +169,3 @@ def _model(document: dict[str, Any]) -> ItemModel:
         matrix = matrix.reshape((FreeParameters(table).n,) * 2)
     df = None if fit["design_df"] is None else float(fit["design_df"])
     return Calibration(*parts, covariance=matrix, design_df=df, **statistics)
-
-
-def load(path: str | os.PathLike[str]) -> ItemModel:
-    """A model from a file that its `save` wrote. It holds no responses, so pass them as `data=`."""
-    try:
-        _require(Path(path).stat().st_size <= LARGEST_FILE, f"it is past {LARGEST_FILE:,} bytes")
-        document = json.loads(Path(path).read_bytes())
-        _require(
-            isinstance(document, dict) and document.get("format") == FORMAT, "it has no format"
-        )
-        if document["version"] == VERSION and document["kind"] == KIND:
-            return _model(document)
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}.") from None
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise DataError(
-            f"{path} is damaged, or no model of pyirt: {cause}. Save it again."
-        ) from None
-    raise DataError(
-        f"{path} holds version {document['version']!r} of {document.get('kind')!r}, and {BACKEND} "
-        f"reads version {VERSION} of {KIND!r}. Upgrade pyirt."
-    )

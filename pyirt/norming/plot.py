@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from pyirt.errors import ModelError
 from pyirt.norming.ages import group_means
-from pyirt.norming.conventional import ConventionalNorms
+from pyirt.norming.conventional import Bracketed
 from pyirt.norming.result import FittedNorms, Norms
 from pyirt.norming.sample import NormSample
 from pyirt.numerics.arrays import Floats
@@ -54,9 +54,7 @@ def percentile_plot(norms: Norms, percentiles: Sequence[float], ax: Axes | None)
     scale, colours = norms.outline.scale, colormaps["viridis"](np.linspace(0, 0.9, shares.size))
     if isinstance(norms, FittedNorms):
         _draw_cases(norms.sample, shares, colours, ax)
-    ages = (
-        norms.groups if isinstance(norms, ConventionalNorms) else np.linspace(*norms.age_range, 101)
-    )
+    ages = norms.groups if isinstance(norms, Bracketed) else np.linspace(*norms.age_range, 101)
     levels = scale.shown(scale.mean + scale.sd * ndtri(shares))
     curves = norms.predict_raw(levels[:, None], ages).clip(*norms.raw_range)
     for share, curve, colour in zip(shares, curves, colours, strict=True):

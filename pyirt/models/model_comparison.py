@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pyirt.errors import DataWarning, ModelError, warn
-from pyirt.mml.result import MirtFit
+from pyirt.models.result import MirtFit
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,13 +17,13 @@ from pyirt.display import Displayed
 from pyirt.errors import DataError, ModelError
 from pyirt.mml.abilities import given_factors
 from pyirt.mml.population import draw_abilities
-from pyirt.mml.protocol import Calculator
 from pyirt.mml.rotations import chosen_rotation
 from pyirt.mml.table import ParameterTable
+from pyirt.models.protocol import Calculator
+from pyirt.models.scoring import Scoring, checked_count
 from pyirt.numerics.arrays import Floats
 from pyirt.numerics.seeds import generator
 from pyirt.scoring.matching import match_groups
-from pyirt.scoring.methods import Scoring, checked_count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -138,9 +138,29 @@ class ItemModel(Scoring, ModelDiagnostics, Displayed):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file for `pyirt.load`. It holds no responses."""
-        from pyirt.mml.saving import save
+        from pyirt.models.saving import save
 
         save(self, path)
+
+    def plot(
+        self,
+        type: str = "score",
+        which_items: Any = None,
+        *,
+        group: Any = None,
+        theta_lim: tuple[float, float] | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw the test, with a line for each group, or a panel for each item.
+
+        The test has the types ``"score"``, ``"info"``, ``"SE"`` and ``"wright"``. Items have
+        ``"trace"``, ``"itemscore"``, ``"infotrace"`` and ``"empirical"``. Returns the Axes, or for
+        several items an array of them.
+        """
+        from pyirt.models.plots import plot
+
+        axes = plot(self, type, which_items, group, theta_lim, ax)
+        return axes[0] if len(axes) == 1 else np.array(axes)
 
     def _given_abilities(self, theta: Any) -> Floats:
         if self.table.n_factors > 1:

@@ -10,9 +10,9 @@ from pyirt import BACKEND
 from pyirt.data.tables import is_frame
 from pyirt.errors import ModelError
 from pyirt.items.family import numbered
-from pyirt.mml.calculator import NativeCalculator
-from pyirt.mml.model import ItemModel
 from pyirt.mml.published import assumptions, read_published
+from pyirt.models.calculator import NativeCalculator
+from pyirt.models.model import ItemModel
 
 if TYPE_CHECKING:
     import pandas as pd

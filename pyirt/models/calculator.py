@@ -11,12 +11,12 @@ from pyirt.diagnostics.native import NativeDiagnostics
 from pyirt.items.family import ItemBank
 from pyirt.items.simulation import draw_answers
 from pyirt.mml.grid import Grid
-from pyirt.mml.inference import intervals, wald_test
-from pyirt.mml.model_comparison import penalties
 from pyirt.mml.population import Population, mean_and_sd, population, shifts_of
-from pyirt.mml.protocol import Intervals
-from pyirt.mml.result import Calibration, MirtFit
 from pyirt.mml.table import ParameterTable
+from pyirt.models.inference import intervals, wald_test
+from pyirt.models.model_comparison import penalties
+from pyirt.models.protocol import Intervals, Request, Tested
+from pyirt.models.result import Calibration, MirtFit
 from pyirt.numerics.arrays import Floats, Ints
 from pyirt.scoring.eap import eap_scores
 from pyirt.scoring.matching import Batch
@@ -27,8 +27,6 @@ from pyirt.scoring.task import Task
 
 if TYPE_CHECKING:
     from numpy.random import Generator
-
-    from pyirt.invariance.dif import Request, Tested
 
 
 @dataclass(frozen=True)
@@ -120,13 +118,13 @@ class NativeCalculator(NativeDiagnostics):
     def wald(self, fit: Calibration, weights: Floats, values: Floats) -> tuple[float, float]:
         return wald_test(fit, weights, values)
 
-    def dif(self, fit: MirtFit, request: "Request") -> "Tested":
-        from pyirt.invariance.dif import native_tests
+    def dif(self, fit: MirtFit, request: Request) -> Tested:
+        from pyirt.models.dif import native_tests
 
         return native_tests(fit, request)
 
     def effect_sizes(self, fit: MirtFit) -> Mapping[str, Floats]:
-        from pyirt.invariance.dif import native_effect_sizes
+        from pyirt.models.dif import native_effect_sizes
 
         return native_effect_sizes(fit)
 

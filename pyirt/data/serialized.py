@@ -1,9 +1,10 @@
-"""The values in an .rds file. R's own reader can run code in a file, and this one cannot."""
+"""The values in R's files. R's own reader can run code in a file, and this one cannot."""
 
 import bz2
 import gzip
 import lzma
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -40,17 +41,20 @@ class RValue:
         self._node, self._encoding = node.referenced_object or node, encoding
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> "RValue":
+    def read_all(cls, path: str | os.PathLike[str]) -> "dict[str, RValue]":
+        """The objects of a workspace by name, or the one of an .rds file."""
         with open(path, "rb") as file:
             opener = _OPENERS.get(file.read(2), open)
         with opener(path, "rb") as file:
             content = file.read(LARGEST_CONTENT + 1)
-        if len(content) > LARGEST_CONTENT or not content.startswith(b"X\n"):
-            raise ValueError(f"it is not in its binary form, or past {LARGEST_CONTENT:,} bytes")
+        start = re.match(b"(RDX[23]\n)?X\n", content)
+        if not start or len(content) > LARGEST_CONTENT:
+            raise ValueError(f"it is not in R's binary form, or past {LARGEST_CONTENT:,} bytes")
         with warnings.catch_warnings(action="ignore"):
             options = {"expand_altrep": True, "altrep_constructor_dict": DEFAULT_ALTREP_MAP}
-            parsed = _Parser(memoryview(content)[2:], **options).parse_all()
-        return cls(parsed.object, parsed.extra.encoding or "utf-8")
+            parsed = _Parser(memoryview(content)[start.end() :], **options).parse_all()
+        whole = cls(parsed.object, parsed.extra.encoding or "utf-8")
+        return dict(whole._pairs(parsed.object)) if start[1] else {"": whole}
 
     def _inner(self, node: Any) -> "RValue":
         return RValue(node, self._encoding)
@@ -59,18 +63,34 @@ class RValue:
     def _type(self) -> str:
         return str(self._node.info.type.name)
 
-    def _text(self) -> str:
-        return str(convert_char(self._node, default_encoding=self._encoding))
+    @property
+    def is_text(self) -> bool:
+        return self._type == "STR"
 
-    def _attributes(self) -> Iterator[tuple[str, "RValue"]]:
-        link = self._node.attributes
+    @property
+    def is_list(self) -> bool:
+        return self._type == "VEC"
+
+    @property
+    def is_matrix(self) -> bool:
+        shape = self.attribute("dim")
+        return bool(shape and shape.numbers.size == 2 and not (self.is_text or self.is_list))
+
+    def _text(self) -> str:
+        """Empty for NA."""
+        return str(convert_char(self._node, default_encoding=self._encoding) or "")
+
+    def _pairs(self, link: Any) -> Iterator[tuple[str, "RValue"]]:
         while link is not None and link.info.type.name == "LIST":
             yield self._inner(self._inner(link.tag)._node.value)._text(), self._inner(link.value[0])
             link = link.value[1]
 
     def attribute(self, name: str) -> "RValue | None":
         """Slots are attributes too."""
-        return next((value for key, value in self._attributes() if key == name and value), None)
+        return next(
+            (value for key, value in self._pairs(self._node.attributes) if key == name and value),
+            None,
+        )
 
     def __bool__(self) -> bool:
         """False for NULL, which a slot holds as a symbol."""
@@ -112,7 +132,14 @@ class RValue:
     def number(self) -> float:
         return float(self.numbers.item())
 
+    def _names_along(self, axis: int) -> list[str]:
+        names = self.attribute("dimnames")
+        return names.elements[axis].texts if names else []
+
+    @property
+    def row_names(self) -> list[str]:
+        return self._names_along(0)
+
     @property
     def column_names(self) -> list[str]:
-        names = self.attribute("dimnames")
-        return names.elements[1].texts if names else []
+        return self._names_along(1)

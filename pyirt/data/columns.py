@@ -1,0 +1,31 @@
+"""Find the columns that a user names, in any letter case."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from pyirt.errors import DataError, listing
+
+
+def find(name: str, among: Sequence[str]) -> list[str]:
+    """The exact name if it is there, or else those that differ only in letter case."""
+    return [name] if name in among else [n for n in among if n.casefold() == name.casefold()]
+
+
+def column_named(table: pd.DataFrame, name: str) -> str:
+    found = find(name, list(table.columns))
+    if len(found) != 1:
+        raise DataError(
+            f"There is no column {name!r}. The columns are {listing(table.columns, 12)}."
+        )
+    return found[0]
+
+
+def columns_named(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """Each name is a column, or a range such as ``V1:V20``."""
+    columns, chosen = list(table.columns), list[str]()
+    for name in [names] if isinstance(names, str) else names:
+        ends = [name] if find(name, columns) else name.split(":", 1)
+        places = sorted(columns.index(column_named(table, end)) for end in ends)
+        chosen += columns[places[0] : places[-1] + 1]
+    return list(dict.fromkeys(chosen))
