@@ -43,6 +43,7 @@ from .norming.conventional import conventional_norms as conventional_norms
 from .norming.parametric.fit import cnorm_betabinomial as cnorm_betabinomial
 from .norming.parametric.fit import cnorm_shash as cnorm_shash
 from .norming.raking import compute_weights as compute_weights
+from .norming.result import FittedNorms as FittedNorms
 from .norming.result import Norms as Norms
 from .norming.taylor.crossvalidation import cnorm_cv as cnorm_cv
 from .norming.taylor.fit import cnorm as cnorm

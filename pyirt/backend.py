@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 
 class Backend(Protocol):
+    """The calls that `pyirt` and `r_bridge` share. Either module is one."""
+
     def mirt(
         self,
         data: Any,

@@ -3,6 +3,7 @@
 import inspect
 import re
 import typing
+from functools import cached_property
 from pathlib import Path
 
 import pyirt
@@ -12,9 +13,13 @@ import validation
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 HEAD = """# API reference
 
-Made from the docstrings by `python scripts/api.py`. `help()` gives each in full, and the guides explain them. Calls of
-`r_bridge` that pyirt also has take the same arguments, and are listed once.
+Made from the docstrings by `python scripts/api.py`. `help()` gives each in full, and the guides
+explain them. Calls of `r_bridge` that pyirt also has take the same arguments, and are listed once.
 """
+# Other modules use these, but users need not, and they may change.
+INTERNAL = {"holding", "of", "unchecked", "with_codes", "with_usual_codes", "native_model"}
+INTERNAL |= {"main_table", "table_rows", "named", "of_items"}
+PROPERTIES = (property, cached_property)
 
 
 def summary(thing):
@@ -32,19 +37,18 @@ def arguments(function):
             shown += [f"{name}=…" for name in typing.get_args(each.annotation)[0].__annotations__]
         elif each.name != "self":
             shown.append(str(each.replace(annotation=each.empty)))
-    return re.sub(r"\*, \*\*", "**", ", ".join(shown))
+    return re.sub(r"<function .*?>", "…", ", ".join(shown).replace("*, **", "**"))
 
 
 def members(kind, listed):
     """Those with a docstring that no class before it has shown."""
     for name in sorted(dir(kind)):
         member = inspect.getattr_static(kind, name, None)
-        if name.startswith("_") or not getattr(member, "__doc__", None) or id(member) in listed:
-            continue
-        function = getattr(member, "__func__", member)
-        if isinstance(member, property) or inspect.isfunction(function):
+        is_hidden = name.startswith("_") or name in INTERNAL or id(member) in listed
+        function, is_value = getattr(member, "__func__", member), isinstance(member, PROPERTIES)
+        if not is_hidden and (is_value or inspect.isfunction(function)) and function.__doc__:
             listed.add(id(member))
-            call = "" if isinstance(member, property) else f"({arguments(getattr(kind, name))})"
+            call = "" if is_value else f"({arguments(getattr(kind, name))})"
             yield f"  - `.{name}{call}`: {summary(function)}"
 
 

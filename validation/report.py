@@ -106,6 +106,7 @@ class Report(Displayed):
 
     @property
     def table(self) -> pd.DataFrame:
+        """A row for each comparison."""
         return pd.DataFrame(self.rows, columns=list(Row._fields)).astype({"verdict": str})
 
     def by_case(self) -> list[list[Row]]:
@@ -209,6 +210,7 @@ class Report(Displayed):
         return [*self.diagnosis.splitlines(), *super()._footer()]
 
     def to_csv(self) -> str:
+        """`table` as text."""
         return as_csv(self.table)
 
     def to_json(self, path: _Path | None = None) -> str:

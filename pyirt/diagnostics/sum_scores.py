@@ -20,7 +20,7 @@ from pyirt.scoring.sums import HEADROOM, add_item
 HIGHEST_SUM_SCORE = 3000
 _MOST_WORK, _WORK_PER_BLOCK = 5e11, 2e7
 _SMALLEST_CELL = 1.0
-_SMALLEST_COLUMN = 2.0
+_ROWS_PER_CELL, _ROWS_PER_ANSWER = 20, 10  # the most that a last column may have
 
 
 @kernel
@@ -254,18 +254,20 @@ def _join_rows(table: Floats, rows: Ints, widths: Ints, place: int, n: int) -> i
 
 
 @inlined
-def _join_last_column(table: Floats, rows: Ints, widths: Ints, n: int) -> None:
-    """As in mirt, it joins the one before if it expects too few in all rows together."""
-    widest, expected = 0, 0.0
-    for place in range(n):
-        widest = max(widest, widths[place])
-    for place in range(n):
-        expected += table[rows[place], 1, widest - 1]
-    for place in range(n):
-        if widths[place] == widest > 2 and expected < _SMALLEST_COLUMN:
-            widths[place] -= 1
+def _join_last_columns(table: Floats, rows: Ints, widths: Ints, n: int, size: int) -> None:
+    """As in mirt, one that few rows still have, or that expects little, joins the one before."""
+    for last in range(size - 1, 1, -1):
+        having, expected = 0, 0.0
+        for place in range(n):
+            having += widths[place] > last
+            expected += table[rows[place], 1, last]
+        if having * _ROWS_PER_CELL >= n and expected >= np.ceil(n / _ROWS_PER_ANSWER):
+            return
+        for place in range(n):
+            widths[place] = min(widths[place], last)
             for kind in range(2):
-                table[rows[place], kind, widest - 2] += table[rows[place], kind, widest - 1]
+                table[rows[place], kind, last - 1] += table[rows[place], kind, last]
+                table[rows[place], kind, last] = 0.0
 
 
 @kernel
@@ -292,6 +294,7 @@ def _pearson(table: Floats, size: int, rows: Ints, widths: Ints) -> tuple[float,
             n = _join_rows(table, rows, widths, min(place, n - 2), n)
     for place in range(n):
         widths[place] = _join_cells(table[rows[place]], size)
+    _join_last_columns(table, rows, widths, n, size)
     place = 0
     while place < n and n > 1:
         sparse = table[rows[place]]
@@ -303,7 +306,6 @@ def _pearson(table: Floats, size: int, rows: Ints, widths: Ints) -> tuple[float,
         ):
             place -= 1
         n = _join_rows(table, rows, widths, place, n)
-    _join_last_column(table, rows, widths, n)
     statistic, free = 0.0, 0
     for place in range(n):
         free += widths[place] - 1

@@ -80,10 +80,12 @@ class Norms(Displayed):
 
     @property
     def age_range(self) -> Limits:
+        """The youngest and the oldest age that the norms cover."""
         return self.outline.age_range
 
     @property
     def raw_range(self) -> Limits:
+        """The lowest and the highest raw score of the norm sample."""
         return self.outline.raw_range
 
     @property

@@ -6,6 +6,7 @@ That keeps reference counting out of inner loops, and numba's runtime out of sta
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -34,7 +35,8 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
 def kernel(function: _Function) -> _Function:
     """Compile on first call, and keep the machine code on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)
-    dispatcher._cache = _KernelCache(function)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles
+        dispatcher._cache = _KernelCache(function)
     return cast(_Function, dispatcher)
 
 

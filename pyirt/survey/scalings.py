@@ -67,6 +67,7 @@ class Scalings(Displayed):
 
     @property
     def table(self) -> pd.DataFrame:
+        """Each scaling's fit."""
         rows = [
             (SLOPES[name], f.npar, f.loglik, f.aic, f.bic, f.converged)
             for name, f in self.fits.items()

@@ -1,6 +1,7 @@
 """The `python` and `sh` blocks of each page run in order. A `text` block is what was printed."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -29,3 +30,8 @@ def test_examples_run_and_links_resolve(page, request, tmp_path, monkeypatch, ca
                 assert main(shlex.split(line)[1:]) == 0, line
         elif language == "text":
             assert capsys.readouterr().out.split() == block.split()
+
+
+def test_the_api_reference_is_that_of_the_code():
+    script = runpy.run_path(ROOT / "scripts" / "api.py")
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "Run `python scripts/api.py`."

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -39,3 +40,19 @@ sys.exit(pyirt.cli.main.main(["validate", "--recorded"]))
     )
     assert (done.returncode, done.stdout[:6]) == (0, "PASSED"), done.stderr
     assert "compiling for this machine" in done.stderr
+
+
+def test_a_fit_needs_no_folder_that_it_can_write(tmp_path):
+    shutil.copytree(
+        ROOT / "pyirt", tmp_path / "pyirt", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    # Root may write anywhere, so a file takes the place of each cache folder.
+    for folder in [tmp_path, *(path for path in tmp_path.rglob("*") if path.is_dir())]:
+        (folder / "__pycache__").touch()
+    blocked = dict.fromkeys(
+        ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "__pycache__")
+    )
+    code = "import pyirt; print(pyirt.__file__, pyirt.mirt(pyirt.example_data('LSAT7')).loglik)"
+    source, loglik = run_python(code, cwd=tmp_path, env=os.environ | blocked).rsplit(maxsplit=1)
+    assert Path(source).is_relative_to(tmp_path)
+    assert round(float(loglik), 2) == -2658.81

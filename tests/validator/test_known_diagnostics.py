@@ -104,11 +104,11 @@ def pooled_by_the_rule(table):
         if row[1].min() < 1:
             cuts = [0, 2] if row[1, 0] <= row[1, 2] else [0, 1]
             rows[place] = np.pad(np.add.reduceat(row, cuts, axis=1), [(0, 0), (0, 1)])
+    if sum(row[1, 2] for row in rows) < 1:  # there are at most 10 rows
+        rows = [np.add.reduceat(row, [0, 1], axis=1) for row in rows]
     while sparse := [place for place, row in enumerate(rows) if row[1, :2].min() < 1]:
         sizes = [np.inf, *(row[0].sum() for row in rows), np.inf]
         join(sparse[0] - (sizes[sparse[0]] <= sizes[sparse[0] + 2]))
-    if sum(row[1, 2] for row in rows) < 2:
-        rows = [np.add.reduceat(row, [0, 1], axis=1) for row in rows]
     observed, expected = np.hstack(rows)
     return ((observed - expected)[expected > 0] ** 2 / expected[expected > 0]).sum()
 
@@ -123,11 +123,19 @@ def test_mirt_departs_from_its_rule_for_pooling_cells(live_mirt):
     assert ours < 1e-9 < 0.01 < theirs
 
 
-def test_a_last_column_that_expects_under_two_answers_is_pooled_as_in_mirt(new_mirt):
-    data = ItemRecipe(100, 6, slope=1.3, categories=4, seed=37).for_mirt("graded").data
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        ItemRecipe(100, 6, slope=1.3, categories=4, seed=37),
+        ItemRecipe(80, 5, categories=4, seed=1),
+        ItemRecipe(300, 12, slope=1.3, categories=5),
+    ],
+)
+def test_sparse_last_columns_are_pooled_as_in_mirt(new_mirt, recipe):
+    data = recipe.for_mirt("graded").data
     fit = pyirt.mirt(data, compat=True)
     theirs = r_bridge.call("itemfit", fit)
-    assert fit.itemfit()["S_X2"].to_numpy() == pytest.approx(theirs["S_X2"], abs=1e-8)
+    assert fit.itemfit()["S_X2"].to_numpy() == pytest.approx(theirs["S_X2"], abs=1e-8, nan_ok=True)
 
 
 def test_items_that_nobody_answered_change_mirts_z_outfit(live_mirt):

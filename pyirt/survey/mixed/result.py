@@ -87,6 +87,7 @@ class MixedFit(Displayed):
 
     @property
     def vcov(self) -> "pd.DataFrame":
+        """The covariance of the fixed effects."""
         return self._square(self.covariance, self.problem.fixed.names)
 
     @property

@@ -13,7 +13,7 @@ from pyirt.numerics.arrays import Floats
 from r_bridge.adapters import cnorm_parametric as in_r
 from validation.judge import Judge
 from validation.known import Known
-from validation.reference import Answer
+from validation.reference import Answer, UnansweredError
 from validation.report import Verdict
 from validation.studies import NormStudy
 from validation.tolerances import Tolerance
@@ -85,6 +85,13 @@ class ParametricCheck:
         by_formula = self._ask("its estimates", theirs["estimates"])["log-likelihood"]
         if is_clipped := Tolerance.RATIOS.holds(ours, by_formula):
             self._judge.record("log-likelihood", Verdict.KNOWN_DIFFERENCE, str(Known.CNORM_CLIPS))
+        elif not (
+            Tolerance.RATIOS.holds(by_formula, reported)
+            or native.fit_problem(self._problem).converged
+        ):
+            raise UnansweredError(
+                "the likelihood has no maximum, and cNORM's own density contradicts its fit"
+            )
         return is_clipped
 
     def _compare_scores(self, ours: Floats, theirs: Floats, tolerance: Tolerance) -> None:
