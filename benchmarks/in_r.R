@@ -82,6 +82,12 @@ prepare_calls <- function(codes, covariates) {
 
 time_call <- function(name) median_seconds(calls[[name]], budget = 1)
 
+time_reading <- function(path) {
+  median_seconds(function() if (endsWith(path, ".csv")) utils::read.csv(path) else readRDS(path), 1)
+}
+
+write_rds <- function(codes, path) saveRDS(as.data.frame(item_matrix(codes)), path)
+
 time_conditional <- function(model, codes) {
   data <- item_matrix(codes)
   call <- getExportedValue("psychotools", model)

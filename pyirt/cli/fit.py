@@ -15,8 +15,9 @@ import argparse
 from typing import Any
 
 import pyirt
-from pyirt.cli.options import add_file_options, names, read_item_file
+from pyirt.cli.options import add_file_options, names
 from pyirt.cli.output import add_output_options, check_outputs, emit
+from pyirt.cli.reading import read_item_file
 from pyirt.errors import ModelError
 
 

@@ -9,8 +9,9 @@ examples:
 import argparse
 
 import pyirt
-from pyirt.cli.options import add_file_options, read_item_file
+from pyirt.cli.options import add_file_options
 from pyirt.cli.output import PLOT_SUFFIXES, add_output_options, check_outputs, emit, save_plot
+from pyirt.cli.reading import read_item_file
 
 _RULES = ("random", "sum", "other")
 
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     check_outputs(arguments, arguments.file, plot=PLOT_SUFFIXES)
     column = None if arguments.split in _RULES else arguments.split
-    responses, _, values = read_item_file(arguments, column)
+    responses, _, values = read_item_file(arguments, column, is_group=False)
     found = pyirt.check_invariance(
         responses,
         values if column else arguments.split,

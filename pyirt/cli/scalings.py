@@ -13,14 +13,9 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 import pyirt
-from pyirt.cli.options import (
-    add_code_options,
-    add_worker_options,
-    executor_of,
-    names,
-    without_codes,
-)
+from pyirt.cli.options import add_code_options, add_worker_options, executor_of, names
 from pyirt.cli.output import add_output_options, check_outputs, emit
+from pyirt.cli.reading import without_codes
 from pyirt.errors import ModelError, check_count
 
 if TYPE_CHECKING:
@@ -88,6 +83,7 @@ def _read(arguments: argparse.Namespace) -> dict[str, Any]:
         arguments.school,
         arguments.encoding,
         arguments.sheet,
+        arguments.group,
     )
     columns = {
         option: [c for name in each for c in meaning[name]] for option, each in asked.items()

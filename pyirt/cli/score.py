@@ -7,12 +7,14 @@ examples:
 """
 
 import argparse
+import contextlib
 import warnings
 from typing import TYPE_CHECKING, Any
 
 import pyirt
-from pyirt.cli.options import add_file_options, read_item_file, read_norm_file
+from pyirt.cli.options import add_file_options
 from pyirt.cli.output import add_output_options, check_outputs, emit
+from pyirt.cli.reading import read_item_file, read_norm_file
 from pyirt.errors import ModelError
 
 if TYPE_CHECKING:
@@ -41,13 +43,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_options(parser)
 
 
+def _as_known(labels: list[Any], known: tuple[Any, ...]) -> list[Any]:
+    """A file does not tell the number 1 from the text, so the model's groups decide."""
+
+    def match(label: Any) -> Any:
+        text = str(label).removesuffix(".0") if isinstance(label, float) else str(label)
+        if label in known or text in known:
+            return label if label in known else text
+        with contextlib.suppress(ValueError):
+            return float(text) if float(text) in known else label
+        return label
+
+    matches = {label: match(label) for label in set(labels)}
+    return [matches[label] for label in labels]
+
+
 def _abilities(model: "pyirt.ItemModel", arguments: argparse.Namespace) -> "pd.DataFrame":
     responses, _, groups = read_item_file(arguments, arguments.group, model.codebook)
-    if groups is not None:  # a file does not tell the number 1 from the text
-        known = {f"{g:g}" if isinstance(g, int | float) else str(g): g for g in model.table.groups}
-        groups = [
-            known.get(f"{g:g}" if isinstance(g, float) else str(g), g) for g in groups.tolist()
-        ]
+    if groups is not None:
+        groups = _as_known(groups.tolist(), model.table.groups)
     options = {"group": groups, "plausible_draws": arguments.draws or 0, "seed": arguments.seed}
     with warnings.catch_warnings(action="ignore", category=pyirt.DataWarning):  # they are notes too
         return model.fscores(arguments.method or "EAP", responses, **options)
@@ -56,7 +70,7 @@ def _abilities(model: "pyirt.ItemModel", arguments: argparse.Namespace) -> "pd.D
 def _norms(norms: "pyirt.Norms", arguments: argparse.Namespace) -> "pd.DataFrame":
     arguments.raw = arguments.raw or "raw"
     arguments.age = arguments.age or ("age" if norms.outline.has_age else None)
-    columns = read_norm_file(arguments, arguments.person or "id")
+    columns = read_norm_file(arguments, norms)
     options: Any = {name: getattr(arguments, name) for name in _FOR_NORMS[2:]}
     table = norms.intervals(columns["raw"], columns.get("age"), **options, norming=False)
     if "age" in columns:

@@ -1,1 +1,1 @@
-"""One checked `Responses` object from any input; files, simulation and example data."""
+"""One checked `Responses` object from any input; files and example data."""

@@ -100,7 +100,5 @@ def check_codes(coded: Coded, names: Sequence[Hashable], real: Collection[int]) 
             raise DataError(
                 f"Item {names[coded.categories.index(codes)]!r} has the codes "
                 f"{listing(codes, 12)}, and {listing(strays)} may not be a response. "
-                "Say which with "
-                f"Responses(data, missing={strays}) or Responses(data, real={strays}); "
-                "on the command line, --missing or --real."
+                f"Say which with missing={strays} or real={strays} (in Python, to `Responses`)."
             )

@@ -1,6 +1,7 @@
 """Find the columns that a user names, in any letter case."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -29,3 +30,12 @@ def columns_named(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
         places = sorted(columns.index(column_named(table, end)) for end in ends)
         chosen += columns[places[0] : places[-1] + 1]
     return list(dict.fromkeys(chosen))
+
+
+def labels_of(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Labels that were read as text: as numbers, unless 01 or 1.10 would lose a digit."""
+    texts = column.dropna().astype(str).drop_duplicates()
+    if not texts.str.fullmatch(r"-?(0|[1-9]\d{0,14})([.,]\d{0,9}[1-9])?").all():
+        return column
+    numbers = pd.to_numeric(texts.str.replace(",", "."))
+    return column.astype(str).map(dict(zip(texts, numbers, strict=True)))

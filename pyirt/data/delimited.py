@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -18,48 +19,87 @@ _MISSING = ("", "NA", "na", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
-def _cells(lines: Sequence[str], separator: str) -> list[list[str]]:
-    return [
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines
-    ]
+class _Layout(NamedTuple):
+    separator: str
+    names: list[str]
+    first_line: int  # of the data, counted from 0
 
 
-def _layout(path: Path, lines: Sequence[str], separators: Sequence[str]) -> tuple[str, int, int]:
-    """The separator, the header's line and the number of columns. Titles above it are skipped."""
+def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str], int]]:
+    """Each with the number of its last line: a quoted cell may span several."""
+    rows = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    return ((row, rows.line_num) for row in rows)
+
+
+def _one_column(path: Path, lines: Sequence[str]) -> _Layout:
+    """Its name is the last text above the first number."""
+    texts = [line.strip().strip('"') for line in lines]
+    first = next((n for n, text in enumerate(texts) if _NUMBER.fullmatch(text)), 0)
+    if not (above := [n for n in range(first) if texts[n] not in _MISSING]):
+        raise DataError(f"{path} has no table: expected a header and rows, with commas between.")
+    return _Layout(",", [texts[above[-1]]], above[-1] + 1)
+
+
+def _layout(path: Path, lines: Sequence[str], separators: Sequence[str]) -> _Layout:
+    """Titles above the header are skipped."""
     for separator in separators:
-        rows = _cells(lines, separator)
+        rows, ends = zip(*_rows(lines, separator), strict=True)
         widths = Counter(len(row) for row in rows if any(row))
         width = max(widths, key=lambda width: (widths[width], width), default=0)
         if width > 1:
             break
     else:
-        raise DataError(f"{path} has no table: expected a header and rows, with commas between.")
+        return _one_column(path, lines)
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     # A title padded with separators is as wide as the header, but nearly empty.
     least = max(filled) / 2
     header = next(n for n, row in enumerate(rows) if len(row) >= width - 1 and filled[n] > least)
-    names = [cell.strip() for cell in rows[header]]
+    names = [cell.strip().replace("\n", " ") for cell in rows[header]]
     below = {cell.strip() for row in rows[header + 1 :] for cell in row}
     numbers = [name for name in names if _NUMBER.fullmatch(name)]
     if len(set(numbers)) < len(numbers) or (len(numbers) > least and below.issuperset(numbers[1:])):
         raise DataError(
-            f"Line {header + 1} of {path} holds data. Add a header that names the columns."
+            f"Line {ends[header]} of {path} holds data. Add a header that names the columns."
         )
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise DataError(f"{path} has more than one column named {listing(repeated)}. Rename them.")
-    return separator, header, len(names)
+    return _Layout(separator, names, ends[header])
 
 
-def _check_widths(path: Path, lines: Sequence[str], separator: str, header: int) -> None:
+def _check_rows(path: Path, lines: Sequence[str], layout: _Layout) -> None:
     """pandas would pad a short row, or shift the columns of a long one, without a word."""
-    rows = csv.reader(lines[header:], delimiter=separator, skipinitialspace=True)
-    width = len(next(rows))
-    for row in rows:
+    separator, width, start = layout.separator, len(layout.names), layout.first_line
+    if all(ln.count(separator) == width - 1 and not ln.count('"') % 2 for ln in lines if ln):
+        return
+    for row, end in _rows(lines, separator):
+        inner = [line for cell in row for line in cell.split("\n")[1:]]
+        if any(line.count(separator) >= width - 1 for line in inner):
+            raise DataError(
+                f"A quotation mark on line {start + end - len(inner)} of {path} opens a text that "
+                "takes in the rows below it. Remove it, or the line breaks in that text."
+            )
         if len(row) != width and any(cell.strip() for cell in row[width * (len(row) > width) :]):
             raise DataError(
-                f"Line {header + rows.line_num} of {path} has {len(row)} fields, but the header on "
-                f"line {header + 1} has {width}. Correct or remove that line."
+                f"Line {start + end} of {path} has {len(row)} fields, but the header on line "
+                f"{start} has {width}. Correct that line, or give each column a name."
             )
+
+
+def _decimal_mark(path: Path, text: str, separator: str) -> str:
+    """Semicolons go with decimal commas. Elsewhere 1,020 may be a thousand."""
+    if separator == "," or not re.search(r"\d,\d", text):
+        return "."
+    cell = rf"(?<![^\n{separator}])\"?-?%s\"?(?![^\n{separator}])"
+    has_decimals = re.search(cell % r"(\d+,(\d{1,2}|\d{4,})|(0|\d{4,}),\d+)", text)
+    grouped = re.search(cell % r"[1-9]\d{0,2}\.\d{3}", text) if has_decimals else None
+    if not has_decimals and separator != ";":
+        grouped = re.search(cell % r"[1-9]\d{0,2},\d{3}", text)
+    if grouped:
+        raise DataError(
+            f"In {path}, the mark in {grouped[0]} could set off thousands or decimals. Save the "
+            "numbers without thousands separators, and with decimal points."
+        )
+    return ","
 
 
 def table_in(
@@ -68,16 +108,14 @@ def table_in(
     """Without titles or empty lines, and indexed by line number."""
     lines = text.split("\n")
     try:
-        separator, header, width = _layout(path, lines[:_LINES_EXAMINED], separators)
-        if any(line.count(separator) != width - 1 for line in lines[header:] if line):
-            _check_widths(path, lines, separator, header)
-        names = [name.strip() for name in _cells([lines[header]], separator)[0]]
+        separator, names, start = layout = _layout(path, lines[:_LINES_EXAMINED], separators)
+        _check_rows(path, lines := lines[start:], layout)
         table = pd.read_csv(
-            io.StringIO("\n".join(lines[header + 1 :])),
+            io.StringIO(body := "\n".join(lines)),
             sep=separator,
-            names=range(width),
-            usecols=range(width),
-            decimal="," if separator != "," and re.search(r"\d,\d", text) else ".",
+            names=range(len(names)),
+            usecols=range(len(names)),
+            decimal=_decimal_mark(path, body, separator),
             dtype={n: str for n, name in enumerate(names) if find(name, text_columns)},
             na_values=_MISSING,
             keep_default_na=False,
@@ -91,10 +129,12 @@ def table_in(
         if pd.api.types.infer_dtype(table[column]) == "string":
             table[column] = table[column].str.strip()
     table.columns = pd.Index([name or f"column {n + 1}" for n, name in enumerate(names)])
-    table.index = pd.RangeIndex(header + 2, header + 2 + len(table), name="line")
+    table.index = pd.RangeIndex(start + 1, start + 1 + len(table), name="line")
     given = table.notna()
     is_column = given.any().to_numpy() | [bool(name) for name in names]
-    is_row = given.any(axis="columns")
+    is_row = given.any(axis="columns").to_numpy(copy=True)
+    if not is_row.all():  # a row of NA is a person, and a row of nothing is not
+        is_row |= [any(map(str.strip, row)) for row, _ in _rows(lines, separator)][: len(table)]
     if not is_row.any():
         raise DataError(f"{path} has a header but no rows.")
-    return table.iloc[is_row.to_numpy(), is_column]
+    return table.iloc[is_row, is_column]

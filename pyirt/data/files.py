@@ -11,7 +11,7 @@ from pyirt.data.delimited import table_in
 from pyirt.data.foreign import READERS, Request, read_foreign
 from pyirt.data.responses import Codebook, Codes, Responses, declared
 from pyirt.data.tables import read_long, read_wide
-from pyirt.errors import DataError
+from pyirt.errors import DataError, DataWarning, listing, warn
 
 LARGEST_FILE = 2_000_000_000  # bytes
 
@@ -74,6 +74,10 @@ def read_responses(
     return responses_of(table, items, person, missing, real, duplicates)
 
 
+def is_long(table: pd.DataFrame) -> bool:
+    return all(find(name, list(table.columns)) for name in ("item", "resp"))
+
+
 def responses_of(
     table: pd.DataFrame,
     items: Sequence[str] | None,
@@ -93,7 +97,7 @@ def responses_of(
         return known[found[0]] if len(found := find(name, list(known))) == 1 else name
 
     missing = declared(missing, "missing") + (codebook.missing if codebook else ())
-    if find("item", columns) and find("resp", columns):
+    if is_long(table):
         if items is not None:
             raise DataError("items selects columns of a wide file, but this file is long.")
         names = [column_named(table, name) for name in (person or "id", "item", "resp")]
@@ -101,8 +105,16 @@ def responses_of(
     else:
         if person or find("id", columns):
             table = table.set_index(column_named(table, person or "id"))
+            if repeated := table.index[table.index.duplicated()].dropna().unique().tolist():
+                note = f"The ids {listing(repeated)} have several rows. Each counts as a person."
+                warn(note, DataWarning)
         if items is None and codebook:
-            items = [name for name in table.columns if find(name, list(known))] or None
+            items = [name for name in table.columns if find(name, list(known))]
+            if not items:
+                raise DataError(
+                    f"The model's items are {listing(known)}, but the file's columns are "
+                    f"{listing(table.columns)}. Give them the items' names."
+                )
         labelled = read_wide(
             table if items is None else table[columns_named(table, items)], missing
         )

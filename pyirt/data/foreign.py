@@ -18,7 +18,7 @@ from pyirt.data.delimited import table_in
 from pyirt.errors import DataError, PyirtError, listing
 
 _MOST_CELLS = 200_000_000  # of a file that its reader would unpack whole
-_PADDED = re.compile(r"(?:N|Z|%0)(\d+)|^(0+)$")  # formats with leading zeros
+_PADDED = re.compile(r"(?:N|Z|%0)(\d+)|^(00+)$")  # formats with leading zeros
 _ROWS_EXAMINED = 200
 
 
@@ -92,8 +92,8 @@ def _parquet(request: Request) -> pd.DataFrame:
     return _finished(table.reset_index(drop=not any(table.index.names)), request, {})
 
 
-def _id_styles(request: Request, sheet: str) -> dict[int, str]:
-    """By column from 0, the format of its first number. The quick reader knows no formats."""
+def _id_styles(request: Request, sheet: str) -> dict[tuple[int, int], str]:
+    """By row and column from 0, the formats with leading zeros. The quick reader knows none."""
     import openpyxl
 
     if not (
@@ -102,16 +102,17 @@ def _id_styles(request: Request, sheet: str) -> dict[int, str]:
         and "xls" in request.path.suffix.lower()
     ):
         return {}
-    styles, wanted = dict[int, str](), set()
+    styles, wanted = dict[tuple[int, int], str](), set()
     with request.path.open("rb") as file:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        for row in book[sheet].iter_rows(max_row=_ROWS_EXAMINED):
+        for line, row in enumerate(book[sheet].iter_rows()):
             for place, cell in enumerate(row):
                 if isinstance(cell.value, str) and find(cell.value.strip(), request.text_columns):
                     wanted.add(place)
                 elif place in wanted and isinstance(cell.value, int | float):
-                    styles.setdefault(place, cell.number_format)
-            if wanted and wanted <= styles.keys():
+                    style = cell.number_format
+                    styles |= {(line, place): style} if _PADDED.match(style) else {}
+            if line >= _ROWS_EXAMINED and not styles:
                 break
     return styles
 
@@ -131,9 +132,8 @@ def _spreadsheet(request: Request) -> pd.DataFrame:
         ]
         _check_cells(request, sheet.total_height, sheet.total_width)
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for place, style in _id_styles(request, name).items():
-        for row in rows:
-            row[place] = row[place] if isinstance(row[place], str) else _as_shown(row[place], style)
+    for (line, place), style in _id_styles(request, name).items():
+        rows[line][place] = _as_shown(rows[line][place], style)
 
     def plain(cell: Any) -> Any:
         if isinstance(cell, float):

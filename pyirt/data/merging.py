@@ -76,6 +76,7 @@ def read_merged(
     school: str | None,
     encoding: str,
     sheet: str | None = None,
+    group: str | None = None,
 ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """The columns that `names` or their ranges ask for, and which columns each name stands for.
 
@@ -84,7 +85,11 @@ def read_merged(
     """
     meaning, kinds = dict[str, list[str]](), dict[frozenset[str], _Kind]()
     for path in dict.fromkeys(paths):
-        whole = read_table(path, encoding, (), sheet)
+        whole = read_table(path, encoding, labels := [n for n in (group, school) if n], sheet)
+        for column in (column for name in labels for column in find(name, list(whole.columns))):
+            numbers = pd.to_numeric(whole[column], errors="coerce")
+            if numbers.nunique() == whole[column].nunique():  # 1.1 and 1.10 must stay apart
+                whole[column] = numbers
         table = _wanted(whole, [*names, *persons], meaning)
         if len(paths) > 1:
             table.index = f"{path}, {table.index.name} " + table.index.astype(str)

@@ -82,7 +82,7 @@ def check_strays(column: Floats, what: str, real: tuple[float, ...]) -> list[str
     if strays:
         raise DataError(
             f"The {what} {shown} lie far from the rest, like codes for missing. Set them to "
-            f"NaN, or declare them with real=[{shown}]; on the command line, --missing or --real."
+            f"NaN (--missing on the command line), or declare them with real=[{shown}]."
         )
     return []
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
+from pyirt.data.responses import Codes, declared
 from pyirt.data.strays import strays_beside
 from pyirt.data.tables import is_frame, is_series
 from pyirt.data.variables import as_numbers, person_numbers
@@ -64,6 +65,8 @@ class Norms(Displayed):
     model: NormModel
     possible: Limits = (-math.inf, math.inf)  # raw scores
     reach: float = 3.0  # SDs from the mean to the default limits
+    held: Limits | None = None  # the default limits, if they were saved with others
+    missing: tuple[float, ...] = ()  # raw scores
 
     if TYPE_CHECKING:
 
@@ -237,11 +240,22 @@ class Norms(Displayed):
 
         return percentile_plot(self, percentiles, ax)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a JSON file for `pyirt.load`. It holds no cases."""
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        min_norm: float | None = None,
+        max_norm: float | None = None,
+        missing: Codes = (),
+    ) -> None:
+        """Write a JSON file for `pyirt.load`. It holds no cases.
+
+        The limits become the loaded norms' defaults, and `missing` raw scores get no norm.
+        """
         from pyirt.norming.saving import save
 
-        save(self, path)
+        held = self.held if min_norm is max_norm is None else self.limits(min_norm, max_norm)
+        save(self, path, held, self.missing + declared(missing, "missing"))
 
     def native_model(self) -> NormModel:
         """`model`, or its like if R computes that."""
@@ -249,7 +263,7 @@ class Norms(Displayed):
 
     def limits(self, min_norm: float | None = None, max_norm: float | None = None) -> Limits:
         scale = self.outline.scale
-        return scale.limits(min_norm, max_norm, scale.around_mean(self.reach))
+        return scale.limits(min_norm, max_norm, self.held or scale.around_mean(self.reach))
 
     def _errors(self, raw: Floats, ages: Floats, limits: Limits) -> Floats:
         if not (isinstance(self.model, DistributionModel) and self.model.has_errors):
@@ -359,6 +373,8 @@ class Norms(Displayed):
 
     def _cases(self, raw: Any, age: Any, extrapolate: bool) -> tuple[Floats, Floats]:
         scores, ages = self._paired(raw, "raw", age, extrapolate)
+        if self.missing:
+            scores = np.where(np.isin(scores, self.missing), np.nan, scores)
         self._refuse_impossible(scores)
         if (far := strays_beside(scores, *self.raw_range)).size:
             warn(

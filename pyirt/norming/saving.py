@@ -119,14 +119,18 @@ def _model(part: Document, outline: Outline) -> NormModel:
     return DistributionModel(scale, sign, distributions, outline.raw_range, ends_of(part["ends"]))
 
 
-def save(norms: Norms, path: str | os.PathLike[str]) -> None:
+def save(
+    norms: Norms, path: str | os.PathLike[str], held: Limits | None, missing: tuple[float, ...]
+) -> None:
     outline = norms.outline
     content = {
         "method": norms.method,
         "sample": outline._asdict() | {"scale": outline.scale._asdict()},
         "possible": listed(norms.possible),
         "reach": norms.reach,
-        "raw_table": {"rows": norms.raw_table_rows(), "limits": norms.raw_table_limits()},
+        "limits": held,
+        "missing_codes": [code for code in missing if math.isfinite(code)],
+        "raw_table": {"rows": norms.raw_table_rows(), "limits": held or norms.raw_table_limits()},
         "model": _model_as_json(norms.native_model()),
     }
     documents.write(path, KIND, norms, content)
@@ -160,6 +164,8 @@ def from_document(document: Document) -> StoredNorms:
         title=str(document["method"]),
         possible=ends_of(document["possible"]),
         reach=finite(document["reach"]).item(),
+        held=None if document["limits"] is None else _finite_ends(document["limits"]),
+        missing=tuple(finite(codes, -1).tolist()) if (codes := document["missing_codes"]) else (),
     )
     norms.limits()  # refuses a reach that makes no sense
     return replace(norms, raw_rows=_rows(table["rows"]), raw_limits=_finite_ends(table["limits"]))

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from pyirt import DataError, read_responses
+from pyirt import DataError, DataWarning, read_responses
+from pyirt.data.files import read_table
+from pyirt.data.merging import read_merged
 
 CLEAN = "id,a,b,c\n007,1,0,1\n008,0,,1\n009,1,1,0\n010,0,0,0\n"
 EXPECTED = [[1, 0, 1], [0, np.nan, 1], [1, 1, 0], [0, 0, 0]]
@@ -86,3 +88,47 @@ def test_nhanes_refusals_are_not_taken_for_categories(shared_file):
     declared = read_responses(shared_file("nhanes_phq9.csv"), missing=[7, 9], **options)
     assert set(declared.categories) == {(0, 1, 2, 3)}
     assert (declared.answers.counts == 0).sum() >= 526
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('a,"b\nnew"\n1,0\n0,1\n', {"a": [1, 0], "b new": [0, 1]}),
+        ("a,b\n1,0\nNA,NA\n,\n0,1\n", {"a": [1, np.nan, 0], "b": [0, np.nan, 1]}),
+        ("Spring\nraw\nNA\n12\n\n7\n", {"raw": [np.nan, 12, 7]}),
+        ("a\tb\n1,020\t0,5\n", {"a": [1.02], "b": [0.5]}),
+        ("a;b\n1,020;3\n", {"a": [1.02], "b": [3]}),
+        ('a,b,c\n1,2,"x, y\nz"\n', {"a": [1], "b": [2], "c": ["x, y\nz"]}),
+    ],
+)
+def test_odd_tables_are_read_as_they_were_meant(tmp_path, text, expected):
+    (tmp_path / "a.csv").write_text(text)
+    np.testing.assert_equal(read_table(tmp_path / "a.csv").to_dict("list"), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('a,b,note\n1,0,"good\n1,1,ok\n0,0,5"\n0,1,ok\n', "quotation mark on line 2"),
+        ("raw\tage\n1,020\t8\n", "1,020 could set off thousands"),
+        ("raw;age\n1.373;8,05\n", "1.373 could set off thousands"),
+    ],
+)
+def test_text_with_two_readings_is_refused(tmp_path, text, message):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(DataError, match=message):
+        read_table(tmp_path / "a.csv")
+
+
+def test_a_repeated_id_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text("id,a,b\n07,1,0\n08,0,1\n07,1,1\n")
+    with pytest.warns(DataWarning, match="'07' have several rows"):
+        assert read_responses(tmp_path / "a.csv").shape == (3, 2)
+
+
+def test_schools_that_are_alike_as_numbers_stay_apart(tmp_path):
+    (tmp_path / "a.csv").write_text("land,school,q\n040,1.1,0\n040,1.10,1\n")
+    table, _ = read_merged(
+        [tmp_path / "a.csv"], ["q", "land", "school"], [], "school", "utf-8", None, "land"
+    )
+    assert table.to_dict("list") == {"q": [0, 1], "land": [40, 40], "school": ["1.1", "1.10"]}

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
 
 import pyirt
@@ -119,7 +120,7 @@ def test_a_saved_model_scores_another_file(tmp_path, monkeypatch, capsys):
         "long.csv", index=False
     )
     assert main(["score", "m.json", "long.csv", "--group", "land"]) == 0
-    assert "count as not given" in capsys.readouterr().out
+    assert "Counted as not given" in capsys.readouterr().out
 
 
 def test_saved_norms_score_another_file(tmp_path, monkeypatch, capsys):
@@ -164,3 +165,37 @@ except SystemExit:
     assert not {{"numpy", "pandas"}} & set(sys.modules)
 """
     assert f"  pyirt {command} " in run_python(code).partition("examples:")[2]
+
+
+@pytest.mark.parametrize(
+    "labels", [(1000001, 1000002), ("1.1", "1.10"), ("01", "1"), (2.5, 10.5), ("a", "7")]
+)
+def test_groups_that_look_alike_stay_apart(tmp_path, monkeypatch, capsys, labels):
+    monkeypatch.chdir(tmp_path)
+    groups = (DATA.sum(axis=1) + np.arange(300) % 3 > DATA.sum(axis=1).median()).to_numpy(int)
+    table = DATA.rename(columns=lambda name: f"q{DATA.columns.get_loc(name)}").assign(
+        g=np.array(labels)[groups]
+    )
+    table.to_csv("all.csv", index=False)
+    pyreadstat.write_sav(table[groups == 1], "second.sav")
+    shared = ["slopes", "intercepts", "free_means"]
+    options = ["--group", "g", "--invariance", ",".join(shared), "--save", "m.json"]
+    assert main(["fit", "all.csv", *options, "--output", "items.csv"]) == 0
+    model = pyirt.load("m.json")
+    assert set(model.table.groups) == set(labels)
+    assert main(["score", "m.json", "second.sav", "--group", "g", "--format", "csv"]) == 0
+    expected = model.fscores(data=table[groups == 1].drop(columns="g"), group=labels[1])
+    np.testing.assert_allclose(printed_table(capsys)["F1"], expected["F1"], atol=1e-9)
+
+
+def test_saved_norms_keep_their_limits_and_codes(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    raw, age = norm_sample()
+    pd.DataFrame({"raw": raw, "age": age}).to_csv("sample.csv", index=False)
+    options = ["--min-norm", "40", "--max-norm", "55", "--missing", "4,999", "--save", "n.json"]
+    assert main(["norm", "sample.csv", *options, "--output", "tables.csv"]) == 0
+    Path("new.csv").write_text(f"age,raw\n3,4\n999,12\n4,{raw.min()}\n3,{raw.max()}\n")
+    pyirt.load("n.json").save("again.json")
+    assert main(["score", "again.json", "new.csv", "--format", "csv"]) == 0
+    np.testing.assert_array_equal(printed_table(capsys)["norm"], [np.nan, np.nan, 40, 55])
+    assert np.isnan(pyirt.load("again.json").predict_norm(4, 3))

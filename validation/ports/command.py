@@ -3,7 +3,8 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from pyirt.cli.options import names, read_item_file, read_norm_file
+from pyirt.cli.options import names
+from pyirt.cli.reading import read_item_file, read_norm_file
 from pyirt.errors import ModelError
 
 if TYPE_CHECKING:

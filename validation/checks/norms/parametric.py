@@ -20,6 +20,7 @@ from validation.tolerances import Tolerance
 
 _MOST_CASES, _TABLE_ROWS = 60, 12
 _RELIABILITY = 0.85
+_NO_PEAK = "the likelihood has no finite peak, and cNORM's density fails on the way up"
 
 
 def _cases(norms: ParametricNorms) -> tuple[Floats, Floats]:
@@ -89,9 +90,7 @@ class ParametricCheck:
             Tolerance.RATIOS.holds(by_formula, reported)
             or native.fit_problem(self._problem).converged
         ):
-            raise UnansweredError(
-                "the likelihood has no maximum, and cNORM's own density contradicts its fit"
-            )
+            raise UnansweredError(_NO_PEAK)
         return is_clipped
 
     def _compare_scores(self, ours: Floats, theirs: Floats, tolerance: Tolerance) -> None:
@@ -131,6 +130,8 @@ class ParametricCheck:
             if ours["log-likelihood"] < theirs["log-likelihood"]:
                 return None
             at_ours = self._ask("our estimates", norms.estimates)["log-likelihood"]
+            if np.isnan(at_ours) and not norms.converged:
+                raise UnansweredError(_NO_PEAK)
             return Known.CNORM_STOPS_SHORT if at_ours > theirs["log-likelihood"] else None
 
         def why_errors_differ() -> Known | None:
