@@ -138,7 +138,7 @@ def test_raking_meets_every_margin_with_weights_that_multiply(study):
     for variable, level, share in study.margins:
         close(np.average(data[variable] == level, weights=weights), share)
     dummies = pd.get_dummies(data, dtype=float).to_numpy()
-    close(dummies @ np.linalg.lstsq(dummies, np.log(weights))[0], np.log(weights), atol=1e-9)
+    close(dummies @ np.linalg.lstsq(dummies, np.log(weights), None)[0], np.log(weights), atol=1e-9)
     assert weights.min() == 1
 
 

@@ -59,7 +59,8 @@ def _growth(scores: Floats, ages: Floats, place: Ints, regions: Ints) -> Floats:
     warped = np.log1p(_PILOT_WARP * (ages - ages[0]) / np.ptp(ages)) / math.log1p(_PILOT_WARP)
     basis = chebvander(2 * warped - 1, min(_PILOT_DEGREE, 1 + place.size // 40))
     centres = (
-        basis @ np.linalg.lstsq((basis.T * sizes) @ basis, np.bincount(place, scores) @ basis)[0]
+        basis
+        @ np.linalg.lstsq((basis.T * sizes) @ basis, np.bincount(place, scores) @ basis, None)[0]
     )
     squares = np.bincount(place, (scores - centres[place]) ** 2)
     # One case of the average spread keeps that of a region at a floor above 0.

@@ -32,7 +32,7 @@ def _change_of_basis(warp: float, size: int) -> Floats:
     """Column j holds polynomial j under this warp, in the basis."""
     shares = (1 - np.cos(np.linspace(0, np.pi, 200))) / 2
     basis, wanted = (_polynomials(shares, each, size) for each in (_BASIS_WARP, warp))
-    return np.asarray(np.linalg.lstsq(basis, wanted)[0])
+    return np.asarray(np.linalg.lstsq(basis, wanted, None)[0])
 
 
 def _priors(

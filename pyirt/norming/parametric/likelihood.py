@@ -29,7 +29,9 @@ class Likelihood:
     def start(self) -> Floats:
         root, rough = np.sqrt(self._weights), self._problem.family.start(self._raw)
         pairs = zip(self._powers, rough, strict=True)
-        return np.concatenate([np.linalg.lstsq(p * root[:, None], r * root)[0] for p, r in pairs])
+        return np.concatenate(
+            [np.linalg.lstsq(p * root[:, None], r * root, None)[0] for p, r in pairs]
+        )
 
     def _score(self, predictors: Floats) -> tuple[float, Floats]:
         with np.errstate(all="ignore"):
