@@ -58,7 +58,7 @@ def test_declared_missing_codes_and_padded_numbers_are_honoured(tmp_path):
         variable_value_labels={"q0": {0: "never", 1: "at times", 2: "often"}},
     )
     pyreadstat.write_dta(
-        numbered.astype(object).fillna("a"),
+        numbered.astype(object).map(lambda cell: "a" if pd.isna(cell) else cell),
         str(tmp_path / "a.dta"),
         missing_user_values={name: ["a"] for name in ANSWERS},
         variable_format={"id": "%04.0f"},

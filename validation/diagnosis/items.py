@@ -287,7 +287,7 @@ class ItemEstimates(Expectation):
         slopes, expected = values[:, 0], self.values[:, 0]
         for side, end, sign in (("lower", slopes.min(), -1), ("upper", slopes.max(), 1)):
             is_held = sign * expected > sign * end
-            if is_held.any() and self._table.free[self._table.slope_rows].all():
+            if 0 < is_held.mean() < 1 and self._table.free[self._table.slope_rows].all():
                 pars = with_items(self._model, values).table.to_frame()
                 pars.loc[pars.index.isin(self._table.slope_rows[is_held].ravel()), side] = end
                 with contextlib.suppress(pyirt.PyirtError):

@@ -32,8 +32,6 @@ def _groups(fit: pyirt.MirtFit) -> Any:
 
 def lost_digits(fit: pyirt.MirtFit, gap: float) -> Known | None:
     """A probability P found by subtraction has a relative error of about eps / P."""
-    if gap > Tolerance.R_ITERATES.absolute:
-        return None
     table, sample = fit.table, fit.problem.sample
     scores, errors = fit.fscores().to_numpy()[sample.persons].T
     answers, least = sample.answers, 1.0
@@ -42,7 +40,11 @@ def lost_digits(fit: pyirt.MirtFit, gap: float) -> Known | None:
     for theta in (scores - errors, scores + errors):
         curves = table.bank.curves(table.value[table.item_rows], theta[None]).probabilities
         least = min(least, curves[slots, answers.codes, person_of].min())
-    return Known.MIRT_SUBTRACTS if gap <= np.finfo(float).eps / least else None
+    if not gap * least <= np.finfo(float).eps:
+        return None
+    if gap > Tolerance.R_ITERATES.absolute:
+        raise UnansweredError("mirt's probability of a very unlikely answer has lost its digits")
+    return Known.MIRT_SUBTRACTS
 
 
 def may_weight_by_answers(fits: Fits) -> bool:
@@ -187,19 +189,18 @@ def why_heights_differ(fits: Fits, theirs: Answer, nodes: Nodes) -> Known | None
     return Known.MIRT_DIFFERENCES if fits.is_noisy and is_same else None
 
 
-def _errors_on_a_wide_grid(fits: Fits, values: Floats, ours: Answer) -> Answer | None:
-    """pyirt's, if those on mirt's grid are near them."""
+def _errors_on_a_wide_grid(fits: Fits, values: Floats, ours: Answer) -> tuple[Answer, bool]:
+    """pyirt's, and whether those on mirt's grid are near them."""
     wide = observe(fits.at(values, se=True, compat=True, **fits.fine_grid))
-    return (
-        wide if Tolerance.MIRT_SE.holds(ours["standard errors"], wide["standard errors"]) else None
-    )
+    return wide, Tolerance.MIRT_SE.holds(ours["standard errors"], wide["standard errors"])
 
 
 def _why_errors_need_room(fits: Fits, topic: str, values: Floats, ours: Answer) -> Known | None:
     """Each side treats a distribution that the grid cuts off in its own way. Uncut, they agree."""
     if not (fits.reference.is_live and fits.problem.free.has_latent):
         return None
-    if not (wide := _errors_on_a_wide_grid(fits, values, ours)):
+    wide, is_near = _errors_on_a_wide_grid(fits, values, ours)
+    if not is_near:
         return None
     options = {"pars": fits.pars(values), "max_iter": 0, "se": True, **fits.fine_grid}
     theirs = fits.ask(f"{topic}, wide", **options)["standard errors"]
@@ -226,16 +227,24 @@ def why_errors_differ_at(
     )
     # One standard error along this line costs half a unit of log-likelihood.
     line = np.append(fit.required_covariance()[worst] / errors[worst], 0)[free.place_of_row[:-1]]
-    falls = _bend(fits, f"{topic}, along an error", values, _PROBE_IN_ERRORS * line, nodes)
-    bend = falls.sum() * fits.unit / _PROBE_IN_ERRORS**2
-    if Tolerance.TIGHT_SE.holds(1.0, bend):
+
+    def bends_so(name: str, step: float) -> bool:
+        falls = _bend(fits, f"{topic}, {name}", values, step * line, nodes)
+        return Tolerance.TIGHT_SE.holds(1.0, falls.sum() * fits.unit / step**2)
+
+    # Far from a parabola, the probe's own error needs a shorter step.
+    if bends_so("along an error", _PROBE_IN_ERRORS) or (
+        fits.reference.is_live and bends_so("closer", _PROBE_IN_ERRORS / 4)
+    ):
         return known
     if nodes or not table.regression:
         return None
     # Where its grid cuts a person's prior off, mirt's log-likelihood is not what its EM climbs.
-    if not (wide := _errors_on_a_wide_grid(fits, values, ours)):
-        return None
-    return why_errors_differ_at(fits, f"{topic}, wide", values, wide, theirs, fits.fine_grid)
+    wide, is_near = _errors_on_a_wide_grid(fits, values, ours)
+    known = why_errors_differ_at(fits, f"{topic}, wide", values, wide, theirs, fits.fine_grid)
+    if known and not is_near:
+        raise UnansweredError("mirt's grid cuts off so much of a regression that the errors change")
+    return known
 
 
 def why_errors_differ(fits: Fits, topic: str, ours: Answer, nodes: Nodes) -> Known | None:
