@@ -20,6 +20,7 @@ from validation.diagnosis.quadrature import Rule, even, indicators, usual_rules
 
 _FINE = even(141, 7.0)
 _MOST_CELLS, _MOST_PARAMETERS, _FEWEST_ITEMS = 1_000_000, 300, 5
+_LEAST_SHARE = 0.01  # of the way back to the optimum, in one Newton step
 _NUDGE, _CHORD_STEPS = 1e-5, 8
 _START_SLOPES, _EM_CYCLES = (1.0, 0.851), 40
 _WEAKEST_PULL, _FARTHEST_CENTRE = 0.01, 10.0  # 1 / variance of a prior, and its mean
@@ -107,6 +108,9 @@ class Surface:
 
     def remainders(self, values: Floats) -> Iterator[Remainder]:
         x = self._x_at(values)
+        back = self._size(self._covariance @ self._gradient(x))
+        if not back > _LEAST_SHARE * self._size(x - self._free.start):
+            return  # the curves are steps, so the gradient is level for no other reason
         yield self._on_a_grid(x)
         if not self._table.tie.any():
             yield from self._under_a_prior(x)
