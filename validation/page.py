@@ -73,7 +73,7 @@ def _allowances(table: pd.DataFrame) -> str:
 def page_of(report: Report, provenance: Mapping[str, str]) -> str:
     table, text = report.table, {"classes": "text", "float_format": "{:.2g}".format}
     listed = table.sort_values(
-        "verdict", key=lambda column: -column.map(list(Verdict).index), kind="stable"
+        "verdict", key=lambda column: -column.map(list(Verdict).index).astype(int), kind="stable"
     ).head(_MOST_ROWS)
     title = f"Comparisons, the worst first: {len(listed):,} of {len(table):,}"
     counts = pd.DataFrame([report.counts], ["cases"])
