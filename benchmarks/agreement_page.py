@@ -133,7 +133,7 @@ def page_of(reports):
     return f"""# Agreement with R
 
 One deep run of {pyirt.BACKEND} against live R: {cases}.
-`python benchmarks/agreement.py FOLDER` repeats it in about three hours of one core, and writes this page.
+`python benchmarks/agreement.py FOLDER` repeats it, which takes hours, and writes this page.
 
 {markdown(counts.rename(columns=str.capitalize))}
 

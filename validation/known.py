@@ -56,6 +56,10 @@ class Known(Enum):
         "mirt 1.41 to 1.46.1",
         "under an expbeta prior it misses the mode",
     )
+    MIRT_OFF_THE_PEAK = (
+        "mirt 1.41 to 1.46.1",
+        "where its grid holds it off the peak, errors depend on how covariances are parameterised",
+    )
     MIRT_PRIOR_ERRORS = (
         "mirt 1.41 to 1.46.1",
         "its standard errors have the wrong curvature of an lnorm or expbeta prior",

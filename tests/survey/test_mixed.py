@@ -172,3 +172,19 @@ def test_slips_in_the_data_do_not_pass_in_silence():
         pyirt.mixed_model(
             SLOPES, DATA.assign(u=DATA["u"].round().astype(str).mask(DATA.index < 3, "."))
         )
+
+
+def test_a_tiny_first_variance_with_perfect_correlation_is_reached():
+    study = SchoolRecipe(
+        schools=31,
+        size=35,
+        formula=1,
+        intercept_sd=0.1,
+        correlation=-0.9,
+        weights="precision",
+        reml=False,
+        seed=3941,
+    ).study()
+    fit = pyirt.mixed_model(study.formula, study.data, **study.options)
+    assert fit.converged
+    assert fit.loglik == pytest.approx(-1124.82005885, abs=1e-7)  # lme4's, tightly converged

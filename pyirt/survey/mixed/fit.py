@@ -12,7 +12,8 @@ from pyirt.survey.mixed.deviance import Deviance, Point, sums_by_cluster
 from pyirt.survey.mixed.problem import MixedOptions, MixedProblem, specify
 from pyirt.survey.mixed.result import MixedFit
 
-_MOST_STEPS, _MOST_RETREATS = 100, 30
+_MOST_STEPS = 1000  # if the first variance is near 0, the valley is a circle, and steps are short
+_MOST_RETREATS = 30
 _LAST_GAIN = 1e-9  # for each person and 10,000; the step that promises so little is the last
 _FIRST_SDS = 0.5, 0.2  # of the first random effect and the others, in residual SDs
 _ZERO_BELOW = 1e-4  # as an SD in those units, which is lme4's bound for a singular fit

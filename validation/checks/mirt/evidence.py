@@ -16,6 +16,7 @@ from validation.tolerances import Tolerance
 
 Question = Callable[[pyirt.MirtFit], Answer]
 _PROBE, _PROBE_IN_ERRORS = 1e-3, 0.004  # steps at which to evaluate mirt's objective
+_ROUNDINGS = 8  # in mirt's probability of a category: up to 7 eps were seen
 _LEVEL = 0.02  # difference between the falls on the two sides, as a share of their sum
 DEFAULTS = {
     "log-likelihood": Tolerance.MIRT_LOGLIK,
@@ -40,11 +41,10 @@ def lost_digits(fit: pyirt.MirtFit, gap: float) -> Known | None:
     for theta in (scores - errors, scores + errors):
         curves = table.bank.curves(table.value[table.item_rows], theta[None]).probabilities
         least = min(least, curves[slots, answers.codes, person_of].min())
-    if not gap * least <= np.finfo(float).eps:
-        return None
-    if gap > Tolerance.R_ITERATES.absolute:
+    error = np.finfo(float).eps / max(least, 1e-300)
+    if Tolerance.R_ITERATES.absolute < gap <= _ROUNDINGS * sample.weights.max() * error:
         raise UnansweredError("mirt's probability of a very unlikely answer has lost its digits")
-    return Known.MIRT_SUBTRACTS
+    return Known.MIRT_SUBTRACTS if gap <= min(error, Tolerance.R_ITERATES.absolute) else None
 
 
 def may_weight_by_answers(fits: Fits) -> bool:
@@ -189,22 +189,14 @@ def why_heights_differ(fits: Fits, theirs: Answer, nodes: Nodes) -> Known | None
     return Known.MIRT_DIFFERENCES if fits.is_noisy and is_same else None
 
 
-def _errors_on_a_wide_grid(fits: Fits, values: Floats, ours: Answer) -> tuple[Answer, bool]:
-    """pyirt's, and whether those on mirt's grid are near them."""
-    wide = observe(fits.at(values, se=True, compat=True, **fits.fine_grid))
-    return wide, Tolerance.MIRT_SE.holds(ours["standard errors"], wide["standard errors"])
-
-
-def _why_errors_need_room(fits: Fits, topic: str, values: Floats, ours: Answer) -> Known | None:
-    """Each side treats a distribution that the grid cuts off in its own way. Uncut, they agree."""
-    if not (fits.reference.is_live and fits.problem.free.has_latent):
-        return None
-    wide, is_near = _errors_on_a_wide_grid(fits, values, ours)
-    if not is_near:
-        return None
-    options = {"pars": fits.pars(values), "max_iter": 0, "se": True, **fits.fine_grid}
-    theirs = fits.ask(f"{topic}, wide", **options)["standard errors"]
-    return Known.MIRT_GRID if Tolerance.TIGHT_SE.holds(wide["standard errors"], theirs) else None
+def _errors_agree_at_the_peak(fits: Fits, topic: str) -> bool:
+    """Off the peak, curvature depends on the coordinates: mirt's are covariances, ours roots."""
+    if not (fits.reference.is_live and fits.table.n_factors > 1 and fits.problem.free.has_latent):
+        return False
+    ours = observe(fits.fit(pyirt, compat=True, tol=TIGHT_TOL, se=True, **fits.fine_grid))
+    options = {"pars": fits.pars(ours["estimates"]), "max_iter": 0, "se": True, **fits.fine_grid}
+    theirs = fits.ask(f"{topic}, at the peak", **options)
+    return Tolerance.TIGHT_SE.holds(ours["standard errors"], theirs["standard errors"])
 
 
 def why_errors_differ_at(
@@ -217,7 +209,9 @@ def why_errors_differ_at(
     known = known or (Known.MIRT_PRIOR_ERRORS if priors & {"lnorm", "expbeta"} else None)
     if not known:
         known = why_errors_differ(fits, topic, {"estimates": values}, nodes)
-        return known or (None if nodes else _why_errors_need_room(fits, topic, values, ours))
+        if not (known or nodes) and _errors_agree_at_the_peak(fits, topic):
+            return Known.MIRT_OFF_THE_PEAK
+        return known
     fit, free = fits.at(values, se=True, compat=True, **nodes), fits.problem.free
     errors = ours["standard errors"][free.rows]
     worst = int(
@@ -240,9 +234,9 @@ def why_errors_differ_at(
     if nodes or not table.regression:
         return None
     # Where its grid cuts a person's prior off, mirt's log-likelihood is not what its EM climbs.
-    wide, is_near = _errors_on_a_wide_grid(fits, values, ours)
+    wide = observe(fits.at(values, se=True, compat=True, **fits.fine_grid))
     known = why_errors_differ_at(fits, f"{topic}, wide", values, wide, theirs, fits.fine_grid)
-    if known and not is_near:
+    if known and not Tolerance.MIRT_SE.holds(ours["standard errors"], wide["standard errors"]):
         raise UnansweredError("mirt's grid cuts off so much of a regression that the errors change")
     return known
 
