@@ -29,9 +29,7 @@ def assert_passes_live(package, examples=EXAMPLES):
 
 
 def test_mirt(live_mirt):
-    """R takes about 10 s for each. The docs run the built-in studies on 1.41, and 1.46.1's are
-    the recorded ones, so only a deep run repeats those.
-    """
+    """R takes about 10 s for each. The built-in studies are recorded; a deep run repeats them."""
     if EXAMPLES > 100:
         assert_passes_live("mirt", EXAMPLES // 3)
     else:
@@ -43,7 +41,7 @@ def test_psychotools(live_psychotools):
 
 
 def test_two_level_models(live_mixed):
-    assert_passes_live(live_mixed, EXAMPLES // 2)
+    assert_passes_live(live_mixed, EXAMPLES // (8 if live_mixed == "WeMix" else 2))  # it is slow
 
 
 def test_timss_two_level_models(live_mixed, shared_file):
