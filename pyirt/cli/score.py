@@ -48,11 +48,10 @@ def _as_known(labels: list[Any], known: tuple[Any, ...]) -> list[Any]:
 
     def match(label: Any) -> Any:
         text = str(label).removesuffix(".0") if isinstance(label, float) else str(label)
-        if label in known or text in known:
-            return label if label in known else text
+        readings = [label, text]
         with contextlib.suppress(ValueError):
-            return float(text) if float(text) in known else label
-        return label
+            readings.append(float(text))
+        return next((each for each in readings if each in known), label)
 
     matches = {label: match(label) for label in set(labels)}
     return [matches[label] for label in labels]

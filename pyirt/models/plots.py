@@ -28,6 +28,12 @@ _POINTS, _REACH = 121, 4.0  # SDs
 _DRAWN, _BINS, _FEWEST_IN_BIN = 20_000, 10, 20
 
 
+def _plausible_values(fit: MirtFit) -> Floats:
+    """A few for each person in the sample."""
+    persons = fit.problem.sample.persons
+    return fit.fscores(plausible_draws=-(-_DRAWN // persons.size), seed=0).to_numpy()[persons]
+
+
 class _Plot:
     def __init__(self, model: ItemModel, which_items: Any, group: Hashable, theta_lim: Any) -> None:
         table, self._model = model.table, model
@@ -87,21 +93,14 @@ class _Plot:
             self._add_observed(axes)
         return "Group"
 
-    def _drawn(self, fit: MirtFit, group: Hashable) -> tuple[Any, Floats]:
-        """The group's places in the sample, and a few plausible values for each."""
-        sample, places = fit.problem.sample, fit.problem.groups[fit.table.groups.index(group)][0]
-        draws = fit.fscores(plausible_draws=-(-_DRAWN // sample.persons.size), seed=0)
-        return places, draws.to_numpy()[sample.persons[places]]
-
     def _add_observed(self, axes: list[Axes]) -> None:
         """Among equal plausible values, unlike equal scores, answers follow the true curve."""
         if not isinstance(fit := self._model, MirtFit):
             raise ModelError("An empirical plot needs responses, and this model holds none.")
+        everyones = _plausible_values(fit)
         for group, colour in zip(self._groups, colours(len(self._groups)), strict=True):
-            (places, draws), answers = (
-                self._drawn(fit, group),
-                fit.problem.groups[fit.table.groups.index(group)][1],
-            )
+            places, answers = fit.problem.groups[fit.table.groups.index(group)]
+            draws = everyones[places]
             bins = np.searchsorted(np.quantile(draws, np.arange(1, _BINS) / _BINS), draws)
             person_of = np.arange(answers.n_persons).repeat(answers.counts)
             for item, ax in zip(self.items, axes, strict=True):
@@ -127,7 +126,8 @@ class _Plot:
             raise ModelError("A Wright map is of one group. Name it as group=.")
         number = table.groups.index(self._groups[0])
         if isinstance(model, MirtFit):
-            places, abilities = self._drawn(model, self._groups[0])
+            places = model.problem.groups[number][0]
+            abilities = _plausible_values(model)[places]
             weights = model.problem.sample.weights[places, None] + 0 * abilities
         else:
             abilities = draw_abilities(table, np.full(_DRAWN, number), np.random.default_rng(0))
