@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import pyirt
-from pyirt.data.output import check_output, replacing
+from pyirt.data.atomic import check_output, replacing
 from pyirt.data.tables import is_frame, is_series
 from pyirt.errors import ModelError, check_option
 from pyirt.norming.parametric.result import ParametricNorms

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 import pyirt
+from pyirt.data.atomic import check_output, replacing
 from pyirt.data.documents import label_as_json
-from pyirt.data.output import check_output, replacing
 from pyirt.errors import DataWarning, ModelError, listing, warn
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.problem import Problem

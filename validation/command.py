@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any
 import pyirt
 from pyirt.cli.options import add_file_options, add_worker_options, executor_of
 from pyirt.cli.reading import read_item_file, read_norm_file
-from pyirt.data.output import check_output
+from pyirt.data.atomic import check_output
 from pyirt.errors import ModelError, PyirtError
 from r_bridge.environments import PACKAGES
 from validation.ports import command as ports

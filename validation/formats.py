@@ -11,7 +11,7 @@ from importlib.metadata import version
 from xml.etree import ElementTree
 
 import pyirt
-from pyirt.data.output import check_output, replacing
+from pyirt.data.atomic import check_output, replacing
 from validation.report import Report, Verdict, worst
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

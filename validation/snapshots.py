@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import pyirt
-from pyirt.data.output import check_output, replacing
+from pyirt.data.atomic import check_output, replacing
 from pyirt.data.tables import is_series
 from pyirt.display import Displayed
 from pyirt.errors import DataError, ModelError, listing

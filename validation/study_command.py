@@ -13,7 +13,7 @@ import argparse
 
 import pyirt
 from pyirt.cli.options import add_worker_options, executor_of, names, numbers
-from pyirt.data.output import check_output
+from pyirt.data.atomic import check_output
 
 
 def _number(value: float) -> str:

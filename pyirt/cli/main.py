@@ -61,14 +61,18 @@ def _in_flags(message: object, arguments: argparse.Namespace) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+
+    def tell(message: object, *_: object, **__: object) -> None:
+        print(f"pyirt: {_in_flags(message, arguments)}", file=sys.stderr)
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: print(f"pyirt: {message}", file=sys.stderr)
+        warnings.showwarning = tell
         try:
             return int(arguments.run(arguments))
         except PyirtError as error:
-            print(f"pyirt: {_in_flags(error, arguments)}", file=sys.stderr)
+            tell(error)
             return BAD_INPUT
         except KeyboardInterrupt:
             return _INTERRUPTED

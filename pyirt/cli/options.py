@@ -47,6 +47,7 @@ def add_file_options(parser: argparse.ArgumentParser, weights: bool = True) -> N
     if weights:
         add("--weights", metavar="COLUMN", help="column of sampling weights")
     parser.set_defaults(weights=None)
+    add("--long", type=names, metavar="ITEM,RESP", help="a long file's columns, if named otherwise")
     add(
         "--duplicates",
         choices=("error", "first", "last"),
@@ -61,3 +62,6 @@ def add_code_options(add: Callable[..., object]) -> None:
     add("--real", type=names, default=(), metavar="CODES", help="odd codes that are true values")
     add("--encoding", default="utf-8-sig", help="of a text file (default: UTF-8)")
     add("--sheet", metavar="NAME", help="of a workbook that has several, or a table of an R file")
+    add(
+        "--header", type=int, metavar="LINE", help="of the column names (default: below any titles)"
+    )

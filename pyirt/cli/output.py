@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from pyirt.data.output import check_output, replacing
+from pyirt.data.atomic import check_output, replacing
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,6 +1,7 @@
 """Read the file that a command's options describe. pandas loads late, so that --help is quick."""
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyirt.errors import DataError
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pyirt.data.responses import Codebook, Responses
+    from pyirt.data.source import Source
     from pyirt.norming.result import Norms
 
 
@@ -16,6 +18,12 @@ class ItemFile(NamedTuple):
     responses: "Responses"
     weights: Any
     variable: Any
+
+
+def source_of(arguments: argparse.Namespace, path: str, **columns: Any) -> "Source":
+    from pyirt.data.source import Source
+
+    return Source(Path(path), arguments.encoding, arguments.sheet, arguments.header, **columns)
 
 
 def without_codes(values: Any, missing: tuple[float, ...]) -> Any:
@@ -32,17 +40,14 @@ def read_norm_file(arguments: argparse.Namespace, norms: "Norms | None" = None) 
     """The arguments of a norming function, or the persons whom `norms` are to score."""
     import pandas as pd
 
-    from pyirt.data.columns import column_named, find
-    from pyirt.data.files import read_table
+    from pyirt.data.columns import column_named
+    from pyirt.data.files import by_person, read_table
     from pyirt.data.responses import declared
+    from pyirt.data.source import id_columns
     from pyirt.data.tables import numbers_of
 
-    person = (arguments.person or "id") if norms else None
-    table = read_table(
-        arguments.file, arguments.encoding, [person] if person else [], arguments.sheet
-    )
-    if person and (arguments.person or find(person, list(table.columns))):
-        table = table.set_index(column_named(table, person))
+    source = source_of(arguments, arguments.file, ids=id_columns(arguments.person) if norms else ())
+    table = by_person(read_table(source), source) if norms else read_table(source)
     missing = declared(arguments.missing, "missing") + (norms.missing if norms else ())
     columns = {}
     for option in ("raw", "group", "age", "weights"):
@@ -72,18 +77,22 @@ def read_item_file(
 
     With the `codebook` of a model, its items are read, and their codes are left for it to judge.
     """
-    from pyirt.data.columns import column_named, find, labels_of
-    from pyirt.data.files import is_long, read_table, responses_of
-    from pyirt.data.tables import covariates, numbers_of
+    import pandas as pd
+
+    from pyirt.data.columns import column_named, columns_named, covariates, find, labels_of
+    from pyirt.data.files import read_table, responses_of
+    from pyirt.data.source import id_columns, long_columns
+    from pyirt.data.tables import numbers_of
 
     labels = [variable, f"cov_{variable}"] if variable and is_group else []
-    as_written = [arguments.person or "id", "item", *labels]
-    table = read_table(arguments.file, arguments.encoding, as_written, arguments.sheet)
+    ids, long = id_columns(arguments.person), long_columns(arguments.long)
+    source = source_of(arguments, arguments.file, labels=labels, ids=ids, long=long)
+    table = read_table(source)
+    columns, others = list(table.columns), list[str]()
 
-    def by_person(column: "pd.Series[Any]", what: str) -> Any:
-        if is_long(table):
-            ids = table[column_named(table, arguments.person or "id")]
-            distinct = ids.to_frame().assign(value=column).drop_duplicates()
+    def of_each_person(column: "pd.Series[Any]", what: str) -> Any:
+        if source.is_long(columns):
+            distinct = table[[column_named(table, ids[0])]].assign(value=column).drop_duplicates()
             if (varies := distinct.iloc[:, 0].duplicated()).any():
                 raise DataError(
                     f"The {what} on line {varies.idxmax()} differs from that person's first."
@@ -93,19 +102,21 @@ def read_item_file(
 
     weights = values = None
     if arguments.weights:
-        column = table.pop(column_named(table, arguments.weights))
-        numbers = numbers_of(column, "Weights are numbers.")
-        weights = by_person(column.to_frame().assign(number=numbers)["number"], "weight")
+        others.append(name := column_named(table, arguments.weights))
+        numbers = numbers_of(table[name], "Weights are numbers.")
+        weights = of_each_person(pd.Series(numbers, table.index), "weight")
     if variable:
-        columns = list(table.columns)
         is_prefixed = not find(variable, columns) and find(f"cov_{variable}", columns)
         name = column_named(table, f"cov_{variable}" if is_prefixed else variable)
-        values = by_person(labels_of(table[name]) if labels else table[name], variable)
-        table = table.drop(columns=covariates(columns, name) if not arguments.items else name)
+        values = of_each_person(labels_of(table[name]) if labels else table[name], variable)
+        others += [name] if arguments.items else covariates(columns, name)
+    items = arguments.items
+    if items and not source.is_long(columns):  # a range may take in the other columns
+        items = [n for n in columns_named(table, items) if n not in others + find(ids[0], columns)]
     responses = responses_of(
-        table,
-        arguments.items,
-        arguments.person,
+        table.drop(columns=others),
+        source,
+        items,
         arguments.missing,
         arguments.real,
         arguments.duplicates,

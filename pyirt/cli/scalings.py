@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import pyirt
 from pyirt.cli.options import add_code_options, add_worker_options, executor_of, names
 from pyirt.cli.output import add_output_options, check_outputs, emit
-from pyirt.cli.reading import without_codes
+from pyirt.cli.reading import source_of, without_codes
 from pyirt.errors import ModelError, check_count
 
 if TYPE_CHECKING:
@@ -77,12 +77,10 @@ def _read(arguments: argparse.Namespace) -> dict[str, Any]:
     }
     wanted = [name for each in asked.values() for name in each]
     table, meaning = read_merged(
-        arguments.files,
+        [source_of(arguments, path) for path in arguments.files],
         wanted,
         arguments.person,
         arguments.school,
-        arguments.encoding,
-        arguments.sheet,
         arguments.group,
     )
     columns = {

@@ -78,6 +78,10 @@ def _norms(norms: "pyirt.Norms", arguments: argparse.Namespace) -> "pd.DataFrame
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.file.lower().endswith(".json"):
+        raise ModelError(
+            f"Name the model first and then the data: pyirt score {arguments.file} FILE."
+        )
     check_outputs(arguments, arguments.model, arguments.file)
     is_of_items = isinstance(model := pyirt.load(arguments.model), pyirt.ItemModel)
     for name in _FOR_NORMS if is_of_items else _FOR_ITEMS:

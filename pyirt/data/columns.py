@@ -39,3 +39,9 @@ def labels_of(column: "pd.Series[Any]") -> "pd.Series[Any]":
         return column
     numbers = pd.to_numeric(texts.str.replace(",", "."))
     return column.astype(str).map(dict(zip(texts, numbers, strict=True)))
+
+
+def covariates(columns: Sequence[Any], named: str) -> list[Any]:
+    """If the `named` one is marked ``cov_``, as in the Item Response Warehouse, so are the rest."""
+    marked = [name for name in columns if str(name).lower().startswith("cov_")]
+    return marked if named in marked else [named]

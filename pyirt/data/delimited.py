@@ -6,12 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from pyirt.data.columns import find
-from pyirt.errors import DataError, listing
+from pyirt.data.source import Source
+from pyirt.errors import DataError, PyirtError, check_count, listing
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _LINES_EXAMINED = 200
@@ -40,8 +42,39 @@ def _one_column(path: Path, lines: Sequence[str]) -> _Layout:
     return _Layout(",", [texts[above[-1]]], above[-1] + 1)
 
 
-def _layout(path: Path, lines: Sequence[str], separators: Sequence[str]) -> _Layout:
+def _is_name(cell: str) -> bool:
+    return cell not in _MISSING and not _NUMBER.match(cell)
+
+
+def _refuse_false_header(path: Path, rows: Sequence[list[str]], ends: Sequence[int]) -> None:
+    """`rows` begin with the one that seems to be the header."""
+    numbers = [name for name in rows[0] if _NUMBER.fullmatch(name)]
+    below = {cell for row in rows[1:] for cell in row}
+    is_mostly_numbers = 2 * len(numbers) > sum(map(bool, rows[0]))
+    if len(set(numbers)) < len(numbers) or (is_mostly_numbers and below.issuperset(numbers[1:])):
+        raise DataError(
+            f"Line {ends[0]} of {path} holds data. Add a header that names the columns, or give "
+            "its line with header=."
+        )
+    later = [(row, end) for row, end in zip(rows[1:], ends[1:], strict=True) if any(row)]
+    first_data = next((row for row, _ in later if any(map(_NUMBER.fullmatch, row))), [])
+    if len(later) > 1 and len(later[0][0]) == len(first_data):
+        above = zip(later[0][0], first_data, strict=True)
+        if all(_is_name(cell) for cell, number in above if _NUMBER.fullmatch(number)):
+            raise DataError(
+                f"Lines {ends[0]} and {later[0][1]} of {path} both look like a header. Delete "
+                "one, or give the line just above the data with header=."
+            )
+
+
+def _layout(source: Source, lines: Sequence[str], separators: Sequence[str]) -> _Layout:
     """Titles above the header are skipped."""
+    path, skipped = source.path, 0
+    if source.header is not None:
+        check_count("header", source.header, 1, len(lines))
+        if not lines[skipped := source.header - 1].strip("".join(_SEPARATORS)):
+            raise DataError(f"Line {source.header} of {path} is empty. Correct header=.")
+    lines = lines[skipped : skipped + _LINES_EXAMINED]
     for separator in separators:
         rows, ends = zip(*_rows(lines, separator), strict=True)
         widths = Counter(len(row) for row in rows if any(row))
@@ -49,21 +82,19 @@ def _layout(path: Path, lines: Sequence[str], separators: Sequence[str]) -> _Lay
         if width > 1:
             break
     else:
-        return _one_column(path, lines)
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    # A title padded with separators is as wide as the header, but nearly empty.
-    least = max(filled) / 2
-    header = next(n for n, row in enumerate(rows) if len(row) >= width - 1 and filled[n] > least)
-    names = [cell.strip().replace("\n", " ") for cell in rows[header]]
-    below = {cell.strip() for row in rows[header + 1 :] for cell in row}
-    numbers = [name for name in names if _NUMBER.fullmatch(name)]
-    if len(set(numbers)) < len(numbers) or (len(numbers) > least and below.issuperset(numbers[1:])):
-        raise DataError(
-            f"Line {ends[header]} of {path} holds data. Add a header that names the columns."
-        )
+        if source.header is None:
+            return _one_column(path, lines)
+        return _Layout(",", [lines[0].strip().strip('"')], source.header)
+    cells, header = [[cell.strip() for cell in row] for row in rows], 0
+    if source.header is None:
+        # A title padded with separators is as wide as the header, but nearly empty.
+        filled = [sum(map(bool, row)) * (len(row) >= width - 1) for row in cells]
+        header = int(np.argmax(np.array(filled) > max(filled) / 2))
+        _refuse_false_header(path, cells[header:], ends[header:])
+    names = [cell.replace("\n", " ") for cell in cells[header]]
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise DataError(f"{path} has more than one column named {listing(repeated)}. Rename them.")
-    return _Layout(separator, names, ends[header])
+    return _Layout(separator, names, skipped + ends[header])
 
 
 def _check_rows(path: Path, lines: Sequence[str], layout: _Layout) -> None:
@@ -79,9 +110,15 @@ def _check_rows(path: Path, lines: Sequence[str], layout: _Layout) -> None:
                 "takes in the rows below it. Remove it, or the line breaks in that text."
             )
         if len(row) != width and any(cell.strip() for cell in row[width * (len(row) > width) :]):
+            may_be_named = end == 1 and len(row) == width + 1
             raise DataError(
                 f"Line {start + end} of {path} has {len(row)} fields, but the header on line "
-                f"{start} has {width}. Correct that line, or give each column a name."
+                f"{start} has {width}. Correct that line, or give each column a name"
+                + (
+                    ": R's row names need one, such as id, before the others."
+                    if may_be_named
+                    else "."
+                )
             )
 
 
@@ -102,33 +139,35 @@ def _decimal_mark(path: Path, text: str, separator: str) -> str:
     return ","
 
 
-def table_in(
-    text: str, path: Path, text_columns: Sequence[str], separators: Sequence[str] = _SEPARATORS
-) -> pd.DataFrame:
+def table_in(text: str, source: Source, separators: Sequence[str] = _SEPARATORS) -> pd.DataFrame:
     """Without titles or empty lines, and indexed by line number."""
-    lines = text.split("\n")
+    path, lines = source.path, text.split("\n")
     try:
-        separator, names, start = layout = _layout(path, lines[:_LINES_EXAMINED], separators)
+        separator, names, start = layout = _layout(source, lines, separators)
         _check_rows(path, lines := lines[start:], layout)
+        columns = [name or f"column {n + 1}" for n, name in enumerate(names)]
+        # NA may be someone's initials. In a long file it would merge all who lack an id.
+        ids = [] if source.is_long(columns) else source.ids[:1]
+        missing: Any = {n: [""] if find(name, ids) else _MISSING for n, name in enumerate(columns)}
         table = pd.read_csv(
             io.StringIO(body := "\n".join(lines)),
             sep=separator,
             names=range(len(names)),
             usecols=range(len(names)),
             decimal=_decimal_mark(path, body, separator),
-            dtype={n: str for n, name in enumerate(names) if find(name, text_columns)},
-            na_values=_MISSING,
+            dtype={n: str for n, name in enumerate(columns) if find(name, source.text_columns)},
+            na_values=missing,
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
         )
     except (csv.Error, ValueError) as error:
-        raise error if isinstance(error, DataError) else DataError(f"{path}: {error}") from None
+        raise error if isinstance(error, PyirtError) else DataError(f"{path}: {error}") from None
     for column in table:
         if pd.api.types.infer_dtype(table[column]) == "string":
             table[column] = table[column].str.strip()
-    table.columns = pd.Index([name or f"column {n + 1}" for n, name in enumerate(names)])
+    table.columns = pd.Index(columns)
     table.index = pd.RangeIndex(start + 1, start + 1 + len(table), name="line")
     given = table.notna()
     is_column = given.any().to_numpy() | [bool(name) for name in names]

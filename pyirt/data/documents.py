@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pyirt import BACKEND
-from pyirt.data.output import check_output, replacing
+from pyirt.data.atomic import check_output, replacing
 from pyirt.errors import DataError, ModelError, listing
 from pyirt.numerics.arrays import Floats
 

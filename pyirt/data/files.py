@@ -8,28 +8,24 @@ import pandas as pd
 
 from pyirt.data.columns import column_named, columns_named, find
 from pyirt.data.delimited import table_in
-from pyirt.data.foreign import READERS, Request, read_foreign
+from pyirt.data.foreign import READERS, read_foreign
+from pyirt.data.layouts import read_long, read_wide
 from pyirt.data.responses import Codebook, Codes, Responses, declared
-from pyirt.data.tables import read_long, read_wide
+from pyirt.data.source import LONG, ROW_NAMES, USUAL_IDS, Source, id_columns, long_columns
 from pyirt.errors import DataError, DataWarning, listing, warn
 
 LARGEST_FILE = 2_000_000_000  # bytes
 
 
-def read_table(
-    path: str | os.PathLike[str],
-    encoding: str = "utf-8-sig",
-    text_columns: Sequence[str] = (),
-    sheet: str | None = None,
-) -> pd.DataFrame:
-    """Indexed by line or row number. The `text_columns` are kept as written."""
-    path = Path(path)
+def read_table(source: Source) -> pd.DataFrame:
+    """Indexed by line or row number."""
+    path, encoding = source.path, source.encoding
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise DataError(f"{path} is past the limit of {LARGEST_FILE:,} bytes.")
         if path.suffix.lower() in READERS:
-            return read_foreign(Request(path, text_columns, sheet))
-        if sheet:
+            return read_foreign(source)
+        if source.sheet:
             raise DataError(f"{path} is read as text, which has no sheets. Leave out sheet=.")
         text = path.read_text(encoding)
     except OSError as error:
@@ -39,7 +35,7 @@ def read_table(
             f"{path} is not text in the encoding {encoding} ({error}). Save it as CSV in UTF-8, or "
             "name its encoding, such as cp1252 or utf-16, with encoding=."
         ) from None
-    return table_in(text, path, text_columns)
+    return table_in(text, source)
 
 
 def read_responses(
@@ -52,6 +48,8 @@ def read_responses(
     duplicates: str = "error",
     encoding: str = "utf-8-sig",
     sheet: str | None = None,
+    header: int | None = None,
+    long: Sequence[str] | None = None,
 ) -> Responses:
     """Read responses from delimited text, a spreadsheet, or a Parquet, SPSS, Stata, SAS or R file.
 
@@ -63,61 +61,77 @@ def read_responses(
     items
         The item columns of a wide file: names, or ranges such as ``"V1:V20"``. All by default.
     person
-        The column of person ids, which are kept as written; by default ``id``, if there is one.
-        Without it, persons are labelled by line number.
+        The column of person ids, which are kept as written; by default ``id``, or else row
+        names in a first column without a name. Without them, persons are labelled by line number.
     missing, real, duplicates
         As for `Responses` and `Responses.from_long`.
     encoding, sheet
         That of a text file; and which sheet, or table of an R workspace, if there are several.
+    header
+        The line of the column names, counted from 1. By default it is found below any titles.
+    long
+        The columns of items and of responses, if they are not ``item`` and ``resp``.
     """
-    table = read_table(path, encoding, [person or "id", "item"], sheet)
-    return responses_of(table, items, person, missing, real, duplicates)
+    source = Source(Path(path), encoding, sheet, header, (), id_columns(person), long_columns(long))
+    return responses_of(read_table(source), source, items, missing, real, duplicates)
 
 
-def is_long(table: pd.DataFrame) -> bool:
-    return all(find(name, list(table.columns)) for name in ("item", "resp"))
+def by_person(table: pd.DataFrame, source: Source) -> pd.DataFrame:
+    """A wide table, indexed by its ids if it has any."""
+    has_row_names = ROW_NAMES in table and table[ROW_NAMES].nunique() == len(table)
+    if source.ids == USUAL_IDS and not find("id", list(table.columns)):
+        return table.set_index(ROW_NAMES).rename_axis("id") if has_row_names else table
+    table = table.set_index(column_named(table, source.ids[0]))
+    return table.drop(columns=ROW_NAMES, errors="ignore") if has_row_names else table
+
+
+def _wide_items(
+    table: pd.DataFrame, source: Source, items: Sequence[str] | None, known: Sequence[str]
+) -> pd.DataFrame:
+    """`known` are a model's items."""
+    table, as_long = (
+        by_person(table, source),
+        "If each row is one answer, name its two columns with",
+    )
+    if items is None and find("item", list(table.columns)):
+        raise DataError(
+            f"{source.path} has a column item, but none named resp. {as_long} "
+            "long=['item', 'COLUMN']. Otherwise choose the items with items=."
+        )
+    if repeated := table.index[table.index.duplicated()].dropna().unique().tolist():
+        note = f"The ids {listing(repeated)} have several rows. Each counts as a person."
+        warn(note + f" {as_long} long=." * (2 * table.index.nunique() < len(table)), DataWarning)
+    if items is None and known and not (items := [n for n in table.columns if find(n, known)]):
+        raise DataError(
+            f"The model's items are {listing(known)}, but the file's columns are "
+            f"{listing(table.columns)}. Give them the items' names."
+        )
+    return table if items is None else table[columns_named(table, items)]
 
 
 def responses_of(
     table: pd.DataFrame,
+    source: Source,
     items: Sequence[str] | None,
-    person: str | None,
     missing: Codes,
     real: Codes,
     duplicates: str,
     codebook: Codebook | None = None,
 ) -> Responses:
     """With a `codebook`, columns and items take its names, and any code is accepted."""
-    columns, known = (
-        list(table.columns),
-        {str(item): item for item in codebook.items} if codebook else {},
-    )
+    known = {str(item): item for item in codebook.items} if codebook else {}
 
     def as_known(name: str) -> Hashable:
         return known[found[0]] if len(found := find(name, list(known))) == 1 else name
 
     missing = declared(missing, "missing") + (codebook.missing if codebook else ())
-    if is_long(table):
+    if source.long != LONG or source.is_long(table.columns):
         if items is not None:
-            raise DataError("items selects columns of a wide file, but this file is long.")
-        names = [column_named(table, name) for name in (person or "id", "item", "resp")]
+            raise DataError("items= selects columns of a wide file, but this file is long.")
+        names = [column_named(table, name) for name in (source.ids[0], *source.long)]
         labelled = read_long(table, (names[0], names[1], names[2]), duplicates, missing)
     else:
-        if person or find("id", columns):
-            table = table.set_index(column_named(table, person or "id"))
-            if repeated := table.index[table.index.duplicated()].dropna().unique().tolist():
-                note = f"The ids {listing(repeated)} have several rows. Each counts as a person."
-                warn(note, DataWarning)
-        if items is None and codebook:
-            items = [name for name in table.columns if find(name, list(known))]
-            if not items:
-                raise DataError(
-                    f"The model's items are {listing(known)}, but the file's columns are "
-                    f"{listing(table.columns)}. Give them the items' names."
-                )
-        labelled = read_wide(
-            table if items is None else table[columns_named(table, items)], missing
-        )
+        labelled = read_wide(_wide_items(table, source, items, list(known)), missing)
     if codebook:
         labelled = labelled._replace(
             items=tuple(as_known(str(name)) for name in labelled.items or ())

@@ -7,25 +7,19 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyirt.data.columns import find
 from pyirt.data.delimited import table_in
+from pyirt.data.source import Source
 from pyirt.errors import DataError, PyirtError, listing
 
 _MOST_CELLS = 200_000_000  # of a file that its reader would unpack whole
 _PADDED = re.compile(r"(?:N|Z|%0)(\d+)|^(00+)$")  # formats with leading zeros
 _ROWS_EXAMINED = 200
-
-
-class Request(NamedTuple):
-    path: Path
-    text_columns: Sequence[str]  # ids, to be kept as they are shown
-    sheet: str | None
 
 
 def _as_shown(number: Any, style: str) -> str:
@@ -35,79 +29,79 @@ def _as_shown(number: Any, style: str) -> str:
     return str(int(number) if is_whole else number).zfill(width)
 
 
-def _finished(table: pd.DataFrame, request: Request, styles: dict[str, str]) -> pd.DataFrame:
+def _finished(table: pd.DataFrame, source: Source, styles: dict[str, str]) -> pd.DataFrame:
     if table.empty:
-        raise DataError(f"{request.path} has no rows.")
+        raise DataError(f"{source.path} has no rows.")
     table = table.rename(columns=str).set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
     if not table.columns.is_unique:
         repeated = listing(table.columns[table.columns.duplicated()])
-        raise DataError(f"{request.path} has more than one column named {repeated}. Rename them.")
+        raise DataError(f"{source.path} has more than one column named {repeated}. Rename them.")
     for name, column in table.items():
         if column.dtype.kind not in "biufmM":
             table[name] = column.astype(object).mask(column == "")
-        elif find(str(name), request.text_columns):
+        elif find(str(name), source.text_columns):
             style = styles.get(str(name), "")
             table[name] = column.map(lambda x, s=style: _as_shown(x, s), na_action="ignore")
     return table
 
 
-def _chosen(names: Sequence[str], request: Request, what: str) -> str:
-    found = find(request.sheet, names) if request.sheet else names
+def _chosen(names: Sequence[str], source: Source, what: str) -> str:
+    found = find(source.sheet, names) if source.sheet else names
     if len(found) != 1:
         state = (
-            f"no {what} {request.sheet!r}, but"
-            if request.sheet
+            f"no {what} {source.sheet!r}, but"
+            if source.sheet
             else f"{len(names)} {what}s with data:"
         )
         remedy = f" {listing(names, 12)}. Name one with sheet=." if names else " it is empty."
-        raise DataError(f"{request.path} has {state}{remedy}")
+        raise DataError(f"{source.path} has {state}{remedy}")
     return found[0]
 
 
-def _check_cells(request: Request, rows: int | None, columns: int) -> None:
+def _check_cells(source: Source, rows: int | None, columns: int) -> None:
     if (rows or 0) * columns > _MOST_CELLS:
-        raise DataError(f"{request.path} is past the limit of {_MOST_CELLS:,} cells. Split it.")
+        raise DataError(f"{source.path} is past the limit of {_MOST_CELLS:,} cells. Split it.")
 
 
-def _with_readstat(reader: str) -> Callable[[Request], pd.DataFrame]:
-    def read(request: Request) -> pd.DataFrame:
+def _with_readstat(reader: str) -> Callable[[Source], pd.DataFrame]:
+    def read(source: Source) -> pd.DataFrame:
         import pyreadstat
 
         load = getattr(pyreadstat, reader)
-        about = load(str(request.path), metadataonly=True)[1]
-        _check_cells(request, about.number_rows, about.number_columns)
-        return _finished(load(str(request.path))[0], request, about.original_variable_types)
+        about = load(str(source.path), metadataonly=True)[1]
+        _check_cells(source, about.number_rows, about.number_columns)
+        return _finished(load(str(source.path))[0], source, about.original_variable_types)
 
     return read
 
 
-def _parquet(request: Request) -> pd.DataFrame:
+def _parquet(source: Source) -> pd.DataFrame:
     try:
         from pyarrow import parquet
     except ModuleNotFoundError:
         raise PyirtError("Parquet files need pyarrow: `pip install pyarrow`.") from None
-    with parquet.ParquetFile(request.path) as file:
-        _check_cells(request, file.metadata.num_rows, file.metadata.num_columns)
+    with parquet.ParquetFile(source.path) as file:
+        _check_cells(source, file.metadata.num_rows, file.metadata.num_columns)
         table = file.read().to_pandas(integer_object_nulls=False)
-    return _finished(table.reset_index(drop=not any(table.index.names)), request, {})
+    return _finished(table.reset_index(drop=not any(table.index.names)), source, {})
 
 
-def _id_styles(request: Request, sheet: str) -> dict[tuple[int, int], str]:
+def _id_styles(source: Source, sheet: str) -> dict[tuple[int, int], str]:
     """By row and column from 0, the formats with leading zeros. The quick reader knows none."""
     import openpyxl
 
     if not (
-        request.text_columns
-        and zipfile.is_zipfile(request.path)
-        and "xls" in request.path.suffix.lower()
+        source.text_columns
+        and zipfile.is_zipfile(source.path)
+        and "xls" in source.path.suffix.lower()
     ):
         return {}
     styles, wanted = dict[tuple[int, int], str](), set()
-    with request.path.open("rb") as file:
+    with source.path.open("rb") as file:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         for line, row in enumerate(book[sheet].iter_rows()):
             for place, cell in enumerate(row):
-                if isinstance(cell.value, str) and find(cell.value.strip(), request.text_columns):
+                if isinstance(cell.value, str) and find(cell.value.strip(), source.text_columns):
                     wanted.add(place)
                 elif place in wanted and isinstance(cell.value, int | float):
                     style = cell.number_format
@@ -117,22 +111,22 @@ def _id_styles(request: Request, sheet: str) -> dict[tuple[int, int], str]:
     return styles
 
 
-def _spreadsheet(request: Request) -> pd.DataFrame:
+def _spreadsheet(source: Source) -> pd.DataFrame:
     """As text, so that titles, empty rows and the words for missing count as they do there."""
     from python_calamine import CalamineWorkbook
 
-    with CalamineWorkbook.from_path(request.path) as book:
+    with CalamineWorkbook.from_path(source.path) as book:
         names = [
-            name for name in book.sheet_names if not request.sheet or find(request.sheet, [name])
+            name for name in book.sheet_names if not source.sheet or find(source.sheet, [name])
         ]
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         filled = [name for name, sheet in sheets.items() if sheet.height]
         sheet = sheets[
-            name := _chosen(filled or book.sheet_names * bool(request.sheet), request, "sheet")
+            name := _chosen(filled or book.sheet_names * bool(source.sheet), source, "sheet")
         ]
-        _check_cells(request, sheet.total_height, sheet.total_width)
+        _check_cells(source, sheet.total_height, sheet.total_width)
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (line, place), style in _id_styles(request, name).items():
+    for (line, place), style in _id_styles(source, name).items():
         rows[line][place] = _as_shown(rows[line][place], style)
 
     def plain(cell: Any) -> Any:
@@ -143,7 +137,7 @@ def _spreadsheet(request: Request) -> pd.DataFrame:
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
         map(plain, row) for row in rows
     )
-    return table_in(text.getvalue(), request.path, request.text_columns, (",",))
+    return table_in(text.getvalue(), source, (",",))
 
 
 def _r_column(column: Any) -> Any:
@@ -159,16 +153,16 @@ def _r_column(column: Any) -> Any:
     return np.where(is_missing | ((low <= numbers) & (numbers <= high)), np.nan, numbers)
 
 
-def _r_data(request: Request) -> pd.DataFrame:
+def _r_data(source: Source) -> pd.DataFrame:
     from pyirt.data.serialized import RValue
 
-    objects = RValue.read_all(request.path)
+    objects = RValue.read_all(source.path)
     tables = {
         n: x for n, x in objects.items() if "data.frame" in x.texts_of("class") or x.is_matrix
     }
     if not tables:
-        raise DataError(f"{request.path} holds no data frame or matrix. For a model, use load_rds.")
-    found = tables[_chosen(list(tables), request, "table")]
+        raise DataError(f"{source.path} holds no data frame or matrix. For a model, use load_rds.")
+    found = tables[_chosen(list(tables), source, "table")]
     if found.is_matrix:
         table, rows = (
             pd.DataFrame(found.numbers, columns=found.column_names or None),
@@ -181,15 +175,15 @@ def _r_data(request: Request) -> pd.DataFrame:
             name for name, part in parts.items() if part.attribute("dim") or part.is_list
         ]:
             raise DataError(
-                f"Column {nested[0]!r} of {request.path} is itself a table. Save it alone."
+                f"Column {nested[0]!r} of {source.path} is itself a table. Save it alone."
             )
         table = pd.DataFrame({name: _r_column(part) for name, part in parts.items()})
         rows = found.texts_of("row.names")
-    has_ids = any(find(name, list(table.columns)) for name in request.text_columns)
-    return _finished(table.assign(id=rows) if rows and not has_ids else table, request, {})
+    has_ids = any(find(name, list(table.columns)) for name in (*source.ids, "id"))
+    return _finished(table.assign(id=rows) if rows and not has_ids else table, source, {})
 
 
-READERS: dict[str, tuple[str, Callable[[Request], pd.DataFrame]]] = {
+READERS: dict[str, tuple[str, Callable[[Source], pd.DataFrame]]] = {
     **dict.fromkeys((".sav", ".zsav"), ("an SPSS file", _with_readstat("read_sav"))),
     ".por": ("an SPSS file", _with_readstat("read_por")),
     ".dta": ("a Stata file", _with_readstat("read_dta")),
@@ -201,13 +195,15 @@ READERS: dict[str, tuple[str, Callable[[Request], pd.DataFrame]]] = {
 }
 
 
-def read_foreign(request: Request) -> pd.DataFrame:
-    kind, reader = READERS[request.path.suffix.lower()]
-    if request.sheet and reader not in (_spreadsheet, _r_data):
-        raise DataError(f"{request.path} is {kind}, which holds one table. Leave out sheet=.")
+def read_foreign(source: Source) -> pd.DataFrame:
+    kind, reader = READERS[source.path.suffix.lower()]
+    if source.sheet and reader not in (_spreadsheet, _r_data):
+        raise DataError(f"{source.path} is {kind}, which holds one table. Leave out sheet=.")
+    if source.header is not None and reader is not _spreadsheet:
+        raise DataError(f"{source.path} is {kind}, which names its columns. Leave out header=.")
     try:
-        return reader(request)
+        return reader(source)
     except PyirtError:
         raise
     except Exception as error:  # each library has kinds of its own
-        raise DataError(f"{request.path} cannot be read as {kind}: {error}") from None
+        raise DataError(f"{source.path} cannot be read as {kind}: {error}") from None

@@ -3,11 +3,13 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
 from pyirt.data.columns import columns_named, find
 from pyirt.data.files import read_table
+from pyirt.data.source import Source
 from pyirt.errors import DataError, listing
 
 _LEAST_MATCHED = 0.5
@@ -25,6 +27,12 @@ class _Kind:
 
     def stacked(self) -> pd.DataFrame:
         return pd.concat(self.tables.values())
+
+
+def _as_key(labels: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Numbers, so that 040 in one file meets 40 in another, unless that merges 1.1 and 1.10."""
+    numbers = pd.to_numeric(labels, errors="coerce")
+    return numbers if numbers.nunique() == labels.nunique() else labels
 
 
 def _wanted(
@@ -70,12 +78,10 @@ def _joined(left: pd.DataFrame, main: _Kind, right: pd.DataFrame, keys: list[str
 
 
 def read_merged(
-    paths: Sequence[str],
+    sources: Sequence[Source],
     names: Sequence[str],
     persons: Sequence[str],
     school: str | None,
-    encoding: str,
-    sheet: str | None = None,
     group: str | None = None,
 ) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """The columns that `names` or their ranges ask for, and which columns each name stands for.
@@ -84,12 +90,14 @@ def read_merged(
     first name: by `persons`, or if they lack the last of those, with `school` in its place.
     """
     meaning, kinds = dict[str, list[str]](), dict[frozenset[str], _Kind]()
-    for path in dict.fromkeys(paths):
-        whole = read_table(path, encoding, labels := [n for n in (group, school) if n], sheet)
+    paths, labels = (
+        {str(source.path): source for source in sources},
+        [n for n in (group, school) if n],
+    )
+    for path, source in paths.items():
+        whole = read_table(source._replace(labels=labels))
         for column in (column for name in labels for column in find(name, list(whole.columns))):
-            numbers = pd.to_numeric(whole[column], errors="coerce")
-            if numbers.nunique() == whole[column].nunique():  # 1.1 and 1.10 must stay apart
-                whole[column] = numbers
+            whole[column] = _as_key(whole[column])
         table = _wanted(whole, [*names, *persons], meaning)
         if len(paths) > 1:
             table.index = f"{path}, {table.index.name} " + table.index.astype(str)

@@ -10,14 +10,8 @@ import numpy as np
 
 from pyirt.data.answers import Answers
 from pyirt.data.coding import categorise, check_codes
-from pyirt.data.tables import (
-    Labelled,
-    Persons,
-    default_item_names,
-    read_long,
-    read_sparse,
-    read_wide,
-)
+from pyirt.data.layouts import Labelled, read_long, read_sparse, read_wide
+from pyirt.data.tables import Persons, default_item_names
 from pyirt.errors import DataError, listing
 from pyirt.immutable import Immutable
 from pyirt.numerics.arrays import Bools, Floats, Ints

@@ -3,13 +3,14 @@
 import json
 import os
 import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyirt.data.output import check_output, replacing
+from pyirt.data.atomic import check_output, replacing
 from pyirt.errors import ModelError
 
 SUFFIXES = (".csv", ".json", ".xlsx")
@@ -48,32 +49,45 @@ def as_json(table: pd.DataFrame) -> str:
     return "[\n" + ",\n".join(rows) + "\n]\n"
 
 
-def _write_sheet(table: pd.DataFrame, path: Path) -> None:
-    from openpyxl import Workbook
+def _add_sheet(book: Any, name: str, table: pd.DataFrame) -> None:
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment, Font
+    from openpyxl.utils import get_column_letter
 
     if len(table) > _SHEET_ROWS or table.shape[1] > _SHEET_COLUMNS:
         raise ModelError(f"A sheet holds up to {_SHEET_ROWS:,} rows. Write .csv instead.")
-    sheet: Any = (book := Workbook(write_only=True)).create_sheet("pyirt")
+    sheet, bold = book.create_sheet(name), Font(bold=True)
+    like_numbers = Alignment(horizontal="right") if table.shape[1] > 1 else Alignment()
 
-    def cell_of(value: Any) -> Any:
-        if value is None or isinstance(value, int | float):
-            return value
+    def text_cell(value: object) -> Any:
         cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
-        cell.data_type = "s"
+        cell.data_type, cell.alignment = "s", like_numbers
         return cell
 
-    sheet.freeze_panes = "B2"
-    for row in (list(table.columns), *_rows(table)):
-        sheet.append(list(map(cell_of, row)))
-    book.save(path)
+    sheet.freeze_panes, sheet.print_title_rows, sheet.print_title_cols = "B2", "1:1", "A:A"
+    for number, cell in enumerate(header := list(map(text_cell, table.columns)), 1):
+        cell.font = bold
+        sheet.column_dimensions[get_column_letter(number)].width = max(10, len(cell.value) + 3)
+    sheet.append(header)
+    for row in _rows(table):
+        sheet.append([x if x is None or isinstance(x, int | float) else text_cell(x) for x in row])
 
 
-def write_table(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+def write_table(
+    table: pd.DataFrame,
+    path: str | os.PathLike[str],
+    sheets: Callable[[], Mapping[str, pd.DataFrame]] | None = None,
+) -> None:
+    """A workbook gets the `sheets` in place of the table."""
     check_output(path, SUFFIXES)
     with replacing(path) as draft:
-        if (suffix := Path(path).suffix.lower()) == ".xlsx":
-            _write_sheet(_flat(table), draft)
-        else:
+        if (suffix := Path(path).suffix.lower()) != ".xlsx":
             draft.write_text((as_csv if suffix == ".csv" else as_json)(table), "utf-8")
+            return
+        from openpyxl import Workbook
+
+        book = Workbook(write_only=True)
+        for name, each in (sheets() if sheets else {"pyirt": table}).items():
+            _add_sheet(book, name, _flat(each))
+        book.save(draft)

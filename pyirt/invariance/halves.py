@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pyirt.data.columns import covariates
 from pyirt.data.responses import Responses, as_responses
-from pyirt.data.tables import as_pandas, covariates, is_frame, numbers_of
+from pyirt.data.tables import as_pandas, is_frame, numbers_of
 from pyirt.data.variables import aligned
 from pyirt.errors import DataError, ModelError, listing
 from pyirt.numerics.arrays import Floats, Ints

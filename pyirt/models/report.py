@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from pyirt import pages
-from pyirt.data.output import check_output, replacing
+from pyirt.data.atomic import check_output, replacing
 from pyirt.errors import PyirtError
 from pyirt.models.plots import plot
 from pyirt.models.result import MirtFit

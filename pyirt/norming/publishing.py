@@ -5,13 +5,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pyirt.data.output import check_output, replacing
 from pyirt.data.variables import as_numbers
 from pyirt.data.writing import write_table
 from pyirt.display import Displayed
@@ -72,34 +70,16 @@ class NormTables(Displayed):
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """`long` as .csv or .json, or all three tables and the notes as .xlsx."""
-        if Path(path).suffix.lower() != ".xlsx":
-            write_table(self.long, path)
-            return
-        check_output(path, (".xlsx",))
-        with replacing(path) as draft:
-            self._write_workbook(draft)
+        write_table(self.long, path, self._sheets)
 
-    def _write_workbook(self, path: Path) -> None:
-        from openpyxl.styles import Alignment, Font
-
-        sheets = {
-            "Raw to norm": self.by_raw.reset_index(),
-            "Norm to raw": self.by_norm.reset_index(),
+    def _sheets(self) -> dict[str, pd.DataFrame]:
+        title, *about = *self.headline, *self._footer()
+        return {
+            "Raw to norm": self.by_raw,
+            "Norm to raw": self.by_norm,
             "Details": self.long,
+            "About": pd.DataFrame({title: about}),
         }
-        with path.open("wb") as file, pd.ExcelWriter(file, engine="openpyxl") as workbook:
-            for name, table in sheets.items():
-                table.to_excel(workbook, sheet_name=name, index=False, freeze_panes=(1, 1))
-                sheet = workbook.sheets[name]
-                sheet.print_title_rows, sheet.print_title_cols = "1:1", "A:A"
-                for cell in sheet[1]:
-                    cell.font, cell.alignment = Font(bold=True), Alignment(horizontal="right")
-                    sheet.column_dimensions[cell.column_letter].width = max(10, len(cell.value) + 3)
-            for row in workbook.sheets["Norm to raw"].iter_rows(min_row=2):
-                for cell in row:
-                    cell.alignment = Alignment(horizontal="right")
-            about = pd.Series([*self.headline, *self._footer()])
-            about.to_excel(workbook, sheet_name="About", index=False, header=False)
 
     def _headline(self) -> list[str]:
         return list(self.headline)

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pyirt import BACKEND, pages
-from pyirt.data.output import check_output, replacing
+from pyirt.data.atomic import check_output, replacing
 from pyirt.plots.coefficients import figure_size
 from pyirt.survey.prediction import INDEX
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from pyirt import DataError, DataWarning, read_responses
+from pyirt import DataError, DataWarning, ModelError, read_responses
 from pyirt.data.files import read_table
 from pyirt.data.merging import read_merged
+from pyirt.data.source import Source
 
 CLEAN = "id,a,b,c\n007,1,0,1\n008,0,,1\n009,1,1,0\n010,0,0,0\n"
 EXPECTED = [[1, 0, 1], [0, np.nan, 1], [1, 1, 0], [0, 0, 0]]
@@ -38,6 +39,8 @@ def read(tmp_path):
         CLEAN.replace("009", "\n,,,\n009"),
         "Spring exam, class 4\n\n" + CLEAN,
         "Spring exam,,,\n,,,\n" + CLEAN,
+        CLEAN.replace("id", '""'),
+        "," + CLEAN.replace("\n0", "\n{},0").format(1, 2, 3, 4),
         "id,item,resp\n"
         + "".join(
             f"{line[:3]},{item},{code}\n"
@@ -62,6 +65,12 @@ def test_files_as_people_save_them_read_alike(read, text):
         (CLEAN.replace("b,c", "a,c"), "more than one column named 'a'"),
         (CLEAN.replace("009,1", "009,yes"), "'a' has the text 'yes' in row 009"),
         (CLEAN.replace("a,", "größe,").encode("cp1252"), "encoding"),
+        (CLEAN.replace("id,", ""), "has 4 fields.*R's row names"),
+        (CLEAN.replace("c\n", "c\nPupil,Sums,Words,Shapes\n"), "Lines 1 and 2 .* both look like"),
+        ("Spring, class 4\na,b\n1,0\n0,1\n", "Lines 1 and 2 .* header="),
+        ("id,item,score\n1,1,0\n1,2,1\n2,1,1\n2,2,0\n", "none named resp.*long="),
+        ("id,item,resp\nNA,a,0\nNA,b,1\n", "'id' is empty or NA in row 2"),
+        ("a;b\n1,0;0\n1.0;1\n", "'1,0' in row 2. Write all of its numbers with decimal points"),
         ("", "no table"),
         ("a,b\n", "no rows"),
     ],
@@ -103,7 +112,7 @@ def test_nhanes_refusals_are_not_taken_for_categories(shared_file):
 )
 def test_odd_tables_are_read_as_they_were_meant(tmp_path, text, expected):
     (tmp_path / "a.csv").write_text(text)
-    np.testing.assert_equal(read_table(tmp_path / "a.csv").to_dict("list"), expected)
+    np.testing.assert_equal(read_table(Source(tmp_path / "a.csv")).to_dict("list"), expected)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +126,7 @@ def test_odd_tables_are_read_as_they_were_meant(tmp_path, text, expected):
 def test_text_with_two_readings_is_refused(tmp_path, text, message):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(DataError, match=message):
-        read_table(tmp_path / "a.csv")
+        read_table(Source(tmp_path / "a.csv"))
 
 
 def test_a_repeated_id_is_named(tmp_path):
@@ -129,6 +138,38 @@ def test_a_repeated_id_is_named(tmp_path):
 def test_schools_that_are_alike_as_numbers_stay_apart(tmp_path):
     (tmp_path / "a.csv").write_text("land,school,q\n040,1.1,0\n040,1.10,1\n")
     table, _ = read_merged(
-        [tmp_path / "a.csv"], ["q", "land", "school"], [], "school", "utf-8", None, "land"
+        [Source(tmp_path / "a.csv")], ["q", "land", "school"], [], "school", "land"
     )
     assert table.to_dict("list") == {"q": [0, 1], "land": [40, 40], "school": ["1.1", "1.10"]}
+
+
+@pytest.mark.parametrize("titles", [0, 1, 300])
+def test_the_header_can_be_named(read, titles):
+    wide = "Exam,of,class,four\n" * titles + CLEAN
+    np.testing.assert_array_equal(read(wide, header=titles + 1), EXPECTED)
+    assert read("Title\n" * titles + "7\n1\n0\n", header=titles + 1).to_dict() == {
+        "7": {titles + 2: 1, titles + 3: 0}
+    }
+    with pytest.raises(DataError, match=r"Line 1 .* is empty"):
+        read("\n" + wide, header=1)
+    with pytest.raises(ModelError, match="header=0"):
+        read(wide, header=0)
+
+
+def test_a_long_files_columns_can_be_named(read):
+    text = "pupil,task,score\n" + "".join(
+        f"{pupil},0{task},{(task + n) % 2}\n" for n, pupil in enumerate("xy") for task in range(3)
+    )
+    table = read(text, person="pupil", long=("Task", "score"))
+    assert table.T.to_dict("list") == {"x": [0, 1, 0], "y": [1, 0, 1]}
+    assert list(table.columns) == ["00", "01", "02"]
+    with pytest.warns(DataWarning, match="If each row is one answer"):
+        read(text, person="pupil")
+    with pytest.raises(DataError, match="no column 'points'"):
+        read(text, person="pupil", long=("task", "points"))
+
+
+def test_an_id_may_look_like_a_word_for_missing(read):
+    assert list(read("id,a\nNA,1\nNone,0\nJB,NA\n").index) == ["NA", "None", "JB"]
+    with pytest.raises(DataError, match="no column 'id'"):
+        read("a,b\n1,0\n0,1\n", person="id")

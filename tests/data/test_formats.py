@@ -145,3 +145,12 @@ def test_a_sparse_matrix_holds_only_the_answers_given():
     ):
         with pytest.raises(pyirt.DataError, match=fault):
             pyirt.Responses(bad)
+
+
+def test_each_id_of_a_workbook_is_as_its_cell_shows_it(tmp_path):
+    sheet = (book := openpyxl.Workbook()).active
+    for row in (["Spring", "2026"], ["id", "q"], [7, 1], [7, 0], ["07", 1], [7, 0]):
+        sheet.append(row)
+    sheet["A4"].number_format, sheet["A6"].number_format = "000", "00000"
+    book.save(path := tmp_path / "a.xlsx")
+    assert list(pyirt.read_responses(path, header=2).persons) == ["7", "007", "07", "00007"]

@@ -122,7 +122,7 @@ def test_a_repeated_answer_is_named_or_picked():
 def test_long_data_name_what_is_absent():
     with pytest.raises(DataError, match="no column 'score'"):
         Responses.from_long(as_long(WIDE), response="score")
-    with pytest.raises(DataError, match="'id' is empty in row 1"):
+    with pytest.raises(DataError, match="'id' is empty or NA in row 1"):
         Responses.from_long(as_long(WIDE).replace({"id": {"x": None}}))
 
 

@@ -199,3 +199,19 @@ def test_saved_norms_keep_their_limits_and_codes(tmp_path, monkeypatch, capsys):
     assert main(["score", "again.json", "new.csv", "--format", "csv"]) == 0
     np.testing.assert_array_equal(printed_table(capsys)["norm"], [np.nan, np.nan, 40, 55])
     assert np.isnan(pyirt.load("again.json").predict_norm(4, 3))
+
+
+def test_a_range_of_items_may_take_in_the_other_columns(tmp_path, capsys):
+    groups = np.arange(300) % 2
+    table = pd.concat([DATA, pd.DataFrame({"id": range(300), "w": WEIGHTS, "g": groups})], axis=1)
+    table.to_csv(path := tmp_path / "a.csv", index=False)
+    options = ["--items", "=1+1:g", "--group", "g", "--weights", "w", "--format", "csv"]
+    assert main(["fit", str(path), *options]) == 0
+    expected = pyirt.multiple_group(DATA, 1, groups, survey_weights=WEIGHTS).coef()
+    printed = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col=[0, 1])
+    np.testing.assert_allclose(printed, expected, atol=1e-12)
+
+
+def test_score_names_arguments_in_the_wrong_order(answers, capsys):
+    assert main(["score", answers, "model.json"]) == 2
+    assert "Name the model first" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 """`pyirt validate --port`."""
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pyirt.cli.options import names
@@ -28,6 +29,7 @@ def _own_case(arguments: argparse.Namespace) -> dict[str, Any]:
     import pandas as pd
 
     from pyirt.data.files import read_table
+    from pyirt.data.source import Source
     from validation.ports.questions import WEIGHT
 
     if arguments.raw or arguments.group:
@@ -41,8 +43,10 @@ def _own_case(arguments: argparse.Namespace) -> dict[str, Any]:
     else:
         responses, weights, _ = read_item_file(arguments)
         data = responses.to_frame()
-    items = arguments.parameters and read_table(arguments.parameters, arguments.encoding, ["item"])
-    items = items if items is None else items.reset_index(drop=True)
+    items = None
+    if arguments.parameters:
+        source = Source(Path(arguments.parameters), arguments.encoding, labels=["item"])
+        items = read_table(source).reset_index(drop=True)
     return {"data": data if weights is None else data.assign(**{WEIGHT: weights}), "items": items}
 
 

@@ -1,5 +1,6 @@
 """The simulation of Ben Domingue's lesson "Parameter invariance"."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pyirt
 from pyirt.data.columns import column_named
 from pyirt.data.files import read_table
+from pyirt.data.source import Source
 from pyirt.data.tables import numbers_of
 from pyirt.numerics.seeds import generator
 
@@ -24,7 +26,7 @@ def simulated(seed: Any) -> pd.DataFrame:
 
 
 def read_sample(path: str) -> pd.DataFrame:
-    table = read_table(path, "utf-8-sig", [])
+    table = read_table(Source(Path(path)))
     table = table.rename(columns={column_named(table, n): n for n in ("theta", "random_upper")})
     return table.assign(theta=numbers_of(table["theta"], "It holds the true abilities."))
 
