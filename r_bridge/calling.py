@@ -76,6 +76,8 @@ def _sent(given: Any, packages: list[Package]) -> Any:
         return _list("frame" if is_frame(given) else "list", parts, list(map(str, given)))
     if given is None or isinstance(given, str | bool):
         return given
+    if is_series(given) and given.dtype == object and given.isna().any():
+        given = given.convert_dtypes()
     if is_series(given) and pd.api.types.is_numeric_dtype(given) and given.dtype != bool:
         return given.to_numpy(float, na_value=np.nan)
     with contextlib.suppress(ValueError):  # of rows with several lengths

@@ -74,7 +74,7 @@ def result_of(problem: RaschProblem, found: RaschEstimate, *notes: str) -> Rasch
         aic=-2 * loglik + 2 * npar,
         bic=-2 * loglik + math.log(problem.sample.weights.sum()) * npar,
         converged=not faults,
-        notes=(*faults, *problem.notes, *notes),
+        notes=(*faults, *problem.notes, *problem.sample.key_notes(), *notes),
         backend=BACKEND,
         problem=problem,
         scale=scale,

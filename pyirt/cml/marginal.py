@@ -25,7 +25,8 @@ def marginal_model(problem: RaschProblem, thresholds: pd.DataFrame, backend: str
     pars = pars.assign(free=pars["item"] == LATENT)
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # the fit gave them
         fit = mirt(problem.responses, 1, "Rasch", survey_weights=problem.weights, pars=pars)
-    notes = (f"The items are from a conditional fit by {backend}.", *problem.notes)
+    origin = f"The items are from a conditional fit by {backend}."
+    notes = (origin, *problem.notes, *(() if fit.converged else fit.notes[:1]))
     return ItemModel(
         notes, fit.backend, fit.codebook, fit.itemtypes, fit.table, False, fit.calculator
     )

@@ -10,7 +10,13 @@ from pyirt.cml.existence import require_finite_estimates
 from pyirt.cml.statistics import Statistics, sufficient_statistics
 from pyirt.data.coding import MOST_CATEGORIES
 from pyirt.data.responses import Responses, as_responses
-from pyirt.data.sample import Sample, require_binary, require_connected, usable_sample
+from pyirt.data.sample import (
+    Sample,
+    require_binary,
+    require_connected,
+    require_enough,
+    usable_sample,
+)
 from pyirt.data.variables import person_weights
 from pyirt.errors import DataWarning, ModelError, check_option, check_tolerance, listing, warn
 from pyirt.numerics.arrays import Floats
@@ -102,6 +108,7 @@ def specify(
     problem = RaschProblem(
         model, responses, weights, estimable_part(model, responses, weights), tol
     )
+    require_enough(max(problem.sample.persons.size, problem.sample.weights.sum()))
     for note in problem.notes:
         warn(note, DataWarning)
     return problem

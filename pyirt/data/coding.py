@@ -12,7 +12,6 @@ from pyirt.numerics.arrays import Floats, Ints
 
 MOST_CATEGORIES = 100
 _DIRECT_CODES = 64  # codes from 0 up to here index a tally as they are
-_FEWEST_FOR_TOTAL = 10  # with fewer persons a column can equal the row sums by chance
 
 
 class Coded(NamedTuple):
@@ -66,31 +65,14 @@ def _strays(codes: Sequence[int]) -> list[int]:
         gap = codes[position] - below
         if gap > 2 and (has_run or gap > below - codes[0]):
             return list(codes[position:])
-    return []
-
-
-def _refuse_ids_and_totals(coded: Coded, names: Sequence[Hashable]) -> None:
-    sizes = [len(codes) for codes in coded.categories]
-    widest = sizes.index(max(sizes))
-    n_given = coded.tally[widest].sum()
-    if sizes.count(sizes[widest]) > 1 or len(sizes) < 3 or n_given < _FEWEST_FOR_TOTAL:
-        return
-    if sizes[widest] == n_given:
-        raise DataError(
-            f"Column {names[widest]!r} has a different value in every row, like an id. "
-            "Leave it out, or make it the index."
-        )
-    values = np.zeros(coded.tally.shape)
-    for item, codes in enumerate(coded.categories):
-        values[item, : len(codes)] = codes
-    values[widest] *= -1
-    if np.count_nonzero(coded.answers.sum_by_person(values) == 0) >= max(n_given, 1):
-        raise DataError(f"Column {names[widest]!r} is the total of the others. Leave it out.")
+    # As 7 and 9 are above 1 to 5: each skips only one code, but none has a neighbour.
+    last = max((n for n in range(1, len(codes)) if codes[n] - codes[n - 1] == 1), default=0)
+    ends_a_run = last > 1 and codes[last] - codes[last - 2] == 2
+    return list(codes[last + 1 :]) if ends_a_run and len(codes) - last > 2 else []
 
 
 def check_codes(coded: Coded, names: Sequence[Hashable], real: Collection[int]) -> None:
-    """Refuse id columns, total columns, and codes that probably mean 'missing'."""
-    _refuse_ids_and_totals(coded, names)
+    """Refuse codes that probably mean 'missing'."""
     distinct = dict.fromkeys(coded.categories)
     # An item with one real code and one stray shows no run of its own.
     pooled = set(_strays(sorted(set().union(*distinct))))

@@ -11,6 +11,8 @@ from pyirt.errors import DataError, ModelError, listing
 from pyirt.numerics.arrays import Bools, Floats, Ints
 from pyirt.numerics.compiled import inlined, kernel
 
+FEWEST_PERSONS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -31,6 +33,11 @@ class Sample:
         totals = self.answers.sum_by_person(centred)
         by_total = self.answers.tally(points.size, self.weights * totals)
         return np.asarray(((by_total - tally * centred) * centred).sum(axis=1) < 0)
+
+    def key_notes(self, among: Bools | bool = True) -> list[str]:
+        """For items whose model cannot show a wrong key as a negative slope."""
+        items = [self.items[n] for n in np.flatnonzero(self.runs_against_the_rest() & among)]
+        return [f"Runs against the rest, so check the scoring key: {listing(items)}."] * bool(items)
 
     def equals(self, other: "Sample") -> bool:
         def parts(sample: Sample) -> tuple[Floats | Ints, ...]:
@@ -127,4 +134,12 @@ def require_connected(sample: Sample, anchored: Bools | None = None) -> None:
         raise ModelError(
             f"The model is not identified: nobody answered both one of {first} and one of {rest}. "
             "Link the booklets with common items, or fit them apart."
+        )
+
+
+def require_enough(n_persons: float) -> None:
+    if n_persons < FEWEST_PERSONS:
+        raise DataError(
+            f"Too little data: {n_persons:.0f} persons gave usable answers, and estimating items "
+            f"needs at least {FEWEST_PERSONS}, in practice hundreds. Add persons."
         )

@@ -58,6 +58,11 @@ class Family(ABC):
         """The parameters that must each be below the one before."""
         return ()
 
+    @property
+    def is_ordered(self) -> bool:
+        """Whether higher categories go with more of a1·theta, so that a key can be wrong."""
+        return "ak1" not in self.names
+
     def is_disordered(self, values: Floats) -> Bools:
         """For each item, whether these values would make a probability negative."""
         return np.zeros(len(values), bool)
@@ -123,6 +128,11 @@ class ItemType:
     polytomous: type[Family] | None
     fixed: Mapping[str, float] = field(default_factory=dict)
     is_rating_scale: bool = False
+
+    @property
+    def can_turn(self) -> bool:
+        """Whether an item that is keyed the wrong way gets a negative slope."""
+        return "a1" not in self.fixed and not self.is_rating_scale
 
     def family(self, n_categories: int) -> Family | None:
         kind = self.binary if n_categories == 2 else self.polytomous

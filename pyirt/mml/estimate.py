@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyirt.mml.asymptotes import endless_intercepts
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.grid import MIRT_LIMITS, MOST_NODES, Grid
 from pyirt.mml.likelihood import MarginalLikelihood
@@ -43,7 +44,8 @@ class Estimate(NamedTuple):
     def of(cls, free: FreeParameters, ascent: Ascent, loglik: float, tol: float) -> "Estimate":
         distances = np.abs(ascent.step)
         moving = np.argsort(-distances)[: np.count_nonzero(~(distances < tol))]
-        runaway = free.rows[np.abs(ascent.x) >= free.limits]
+        at_limits = free.rows[np.abs(ascent.x) >= free.limits]
+        runaway = np.append(at_limits, endless_intercepts(free, ascent.x))
         return cls(free, ascent.x, loglik, ascent.iterations, free.rows[moving], runaway)
 
     @property
@@ -81,7 +83,8 @@ def _better_grid(
     unit = total_weight / sum(block.weights.size for group in blocks for block in group)
     allowed = _LOGLIK_ERROR_PER_TOL * tol * unit + likelihood.edge_weight + 1e-13 * abs(loglik)
     shift = np.abs(ascent.shift_under(gradient)).max(initial=0.0)
-    if abs(loglik - ascent.value) / 2 <= allowed and shift / 2 <= tol:
+    stays = shift / 2 <= tol or endless_intercepts(likelihood.free, ascent.x).size  # no optimum
+    if abs(loglik - ascent.value) / 2 <= allowed and stays:
         return None
     return (
         grid.wider() if grid.spacing < _FINE_SPACING and grid.high < _WIDE_LIMIT else grid.finer()

@@ -4,26 +4,18 @@ import math
 
 import numpy as np
 
-from pyirt.data.sample import require_connected
+from pyirt.data.sample import require_connected, require_enough
 from pyirt.errors import (
-    DataError,
     ModelError,
 )
 from pyirt.mml.groups import require_anchored
 from pyirt.mml.problem import Problem
 from pyirt.mml.table import ParameterTable
 
-FEWEST_PERSONS = 10
-
 
 def require_identified(problem: Problem) -> None:
     table, sample = problem.table, problem.sample
-    n_persons = problem.n_persons
-    if n_persons < FEWEST_PERSONS:
-        raise DataError(
-            f"Too little data: {n_persons:.0f} persons gave usable answers, and estimating items "
-            f"needs at least {FEWEST_PERSONS}, in practice hundreds. Add persons."
-        )
+    require_enough(problem.n_persons)
     is_free = np.append(table.free, False)[table.item_rows[: len(table.items)]]
     require_connected(sample, anchored=np.count_nonzero(is_free, axis=1) == 0)
     n_patterns = math.prod(family.n_categories for family in table.families[:40])

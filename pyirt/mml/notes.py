@@ -4,6 +4,8 @@ import numpy as np
 
 from pyirt.data.responses import Responses
 from pyirt.errors import listing
+from pyirt.items import ITEM_TYPES
+from pyirt.mml.asymptotes import level_slots
 from pyirt.mml.estimate import Estimate
 from pyirt.mml.grid import MIRT_FIT_NODES, Grid, mirts_grid
 from pyirt.mml.likelihood import MarginalLikelihood
@@ -25,7 +27,7 @@ def convergence_faults(estimate: Estimate) -> list[str]:
         faults.append(
             f"No finite estimate exists for {free.table.describe(estimate.runaway)}: the "
             "likelihood rises without end, and the value shown is a limit. Look for duplicate "
-            "items, add persons, or fix the parameter."
+            "items, add persons, fix the parameter or give it a prior."
         )
     if estimate.moving.size:
         faults.append(
@@ -42,18 +44,14 @@ def _suspect_keys(problem: Problem, table: ParameterTable) -> list[str]:
     negative = steepest_falls.reshape(len(table.groups), -1).any(axis=0) & (
         not table.is_exploratory
     )
-    if "nominal" in problem.itemtypes:  # its options have no order to go against
-        negative &= ["ak1" not in family.names for family in table.families]
+    if negative.any():
+        negative &= [family.is_ordered for family in table.families]
     notes = []
     if negative.any():
         notes.append(f"Negative slope, so check the scoring key: {_items(table, negative)}.")
-    cannot_turn = [name in ("Rasch", "rsm", "grsm") for name in problem.itemtypes]
+    cannot_turn = [not ITEM_TYPES[name].can_turn for name in problem.itemtypes]
     if any(cannot_turn) and problem.estimates:
-        against = problem.sample.runs_against_the_rest() & cannot_turn & ~negative
-        if against.any():
-            notes.append(
-                f"Runs against the rest, so check the scoring key: {_items(table, against)}."
-            )
+        notes += problem.sample.key_notes(cannot_turn & ~negative)
     return notes
 
 
@@ -82,6 +80,11 @@ def estimate_notes(problem: Problem, estimate: Estimate, table: ParameterTable) 
         notes.append(
             "With so many items for these persons, asymptotes and slopes come out too high "
             "together. Give the asymptotes a prior, such as PRIOR = (..., g, norm, -1.4, 0.5)."
+        )
+    if problem.estimates and (level := np.unique(level_slots(table) % len(table.items))).size:
+        notes.append(
+            "The likelihood is all but flat, because without a slope the intercept and asymptotes "
+            f"cannot be told apart: {listing(table.items[item] for item in level)}."
         )
     if problem.free.priors and abs(problem.prior_weight - 1) > _NOTABLE_WEIGHT:
         notes.append(

@@ -101,6 +101,11 @@ class ParameterTable:
         return np.diagonal(self.cov_rows, axis1=1, axis2=2)
 
     @property
+    def slopes_by_logits(self) -> Floats:
+        """For each row, how its value changes with mirt's, which for a probability is the logit."""
+        return np.where(self.is_probability[:-1], self.value * (1 - self.value), 1.0)
+
+    @property
     def is_open(self) -> Bools:
         """For each row, whether it is or may become other than 0."""
         return np.asarray(self.free | (self.value != 0))

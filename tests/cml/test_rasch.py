@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import minimize
 
 import pyirt
 from pyirt import DataWarning, ModelError
@@ -124,3 +125,18 @@ def test_an_item_constant_in_one_group_costs_a_degree_of_freedom():
 def test_a_useless_split_is_refused(split, message):
     with pytest.raises(pyirt.PyirtError, match=message):
         pyirt.andersen_test(responses(), split)
+
+
+def test_as_a_model_it_has_the_likeliest_normal_ability():
+    data = pyirt.simdata(1, np.linspace(-1.5, 1.5, 8), 500, mu=1.2, sigma=2.2, seed=3)
+    weights = 1 + data.sum(axis=1).to_numpy() % 3
+    fit = pyirt.raschmodel(data, weights)
+    items = np.ones(8), -fit.itempar().to_numpy()
+    best = minimize(
+        lambda x: -weights @ plain.person_logliks(data, *items, *x, n_nodes=201) / 500,
+        [1, 2],
+        method="Nelder-Mead",
+        options={"xatol": 1e-7, "fatol": 1e-13},
+    )
+    scores = fit.as_model().fscores(data=data)
+    np.testing.assert_allclose(scores, plain.eap(data, *items, *best.x), atol=1e-5)

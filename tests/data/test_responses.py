@@ -90,7 +90,7 @@ def test_a_column_that_is_no_item_is_named(column, message):
 
 
 def test_an_id_column_is_named_in_a_small_sample():
-    with pytest.raises(DataError, match="'id' has a different value in every row"):
+    with pytest.raises(DataError, match="'id' has a different value in nearly every row"):
         Responses(responses(20, 4).assign(id=range(20)))
 
 

@@ -261,3 +261,68 @@ def test_no_kind_of_norm_is_given_outside_the_ages_sampled(method):
     for call, age in itertools.product(calls, (39, 81)):
         with pytest.raises(DataError, match=f"Age {age} is outside the ages modelled, 40 to 80"):
             call(age)
+
+
+@pytest.mark.parametrize(("persons", "seed"), [(500, 0), (5000, 1)])
+def test_an_item_solved_only_by_chance_has_no_finite_difficulty(persons, seed):
+    data = pyirt.simdata(1.2, np.linspace(-1, 1, 10), persons, guess=0.2, seed=seed)
+    data["hard"] = (np.arange(persons) % 5 == 0) * 1
+    model = "F = 1-11\nPRIOR = (1-11, a1, lnorm, 0, 0.3)"
+    with pytest.warns(pyirt.ConvergenceWarning, match="No finite estimate exists for 'd of hard'"):
+        fit = pyirt.mirt(data, model, "3PL")
+    assert not fit.converged
+    assert "integration" not in str(fit.notes)
+    assert pyirt.mirt(data, model + ", (11, d, norm, 0, 2)", "3PL").converged
+
+
+def test_asymptotes_without_a_slope_are_reported_as_flat():
+    independent = np.repeat(np.indices([2] * 6).reshape(6, -1).T, 10, axis=0)
+    assert "all but flat" in str(pyirt.mirt(independent, itemtype="4PL").notes)
+    assert "flat" not in str(pyirt.mirt(pyirt.example_data("LSAT7"), itemtype="3PL").notes)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        (lambda d: {"id": range(80), "row": range(1, 81)}, "'id' .* like an id"),
+        (lambda d: {"id": [0, *range(79)]}, "'id' .* like an id"),
+        (
+            lambda d: {"odd": d.iloc[:, ::2].sum(axis=1), "all": d.sum(axis=1)},
+            "'odd' is the total of 'Item_1', 'Item_3', 'Item_5', 'Item_7', 'Item_9'. Leave",
+        ),
+        (
+            lambda d: {"keyed": d.iloc[:, :5].sum(axis=1) + 1 - d["Item_6"], "copy": d["Item_9"]},
+            "'keyed' is the total of 'Item_1'",
+        ),
+    ],
+)
+def test_several_ids_and_subtotals_are_named(columns, message):
+    data = pyirt.simdata(1.2, np.linspace(-1, 1, 10), 80, seed=0)
+    with pytest.raises(pyirt.DataError, match=message):
+        pyirt.Responses(data.assign(**columns(data)))
+    essay = np.minimum(data.iloc[:, :6].sum(axis=1), 5)
+    assert pyirt.Responses(data.assign(essay=essay)).shape == (80, 11)
+
+
+def test_codes_for_missing_just_above_a_scale_are_named():
+    data = pyirt.simdata(1.2, [[1.5, 0.5, -0.5, -1.5]] * 4, 200, seed=0) + 1
+    data.iloc[0, 0] = 7
+    assert pyirt.Responses(data).categories[0] == (1, 2, 3, 4, 5, 7)
+    data.iloc[1, 0] = 9
+    with pytest.raises(pyirt.DataError, match=r"'Item_1'.*missing=\[7, 9\]"):
+        pyirt.Responses(data)
+
+
+def test_conditional_fits_refuse_two_persons_and_flag_a_wrong_key():
+    with pytest.raises(pyirt.DataError, match="Too little data: 2 persons"):
+        pyirt.raschmodel([[True, False, True, True], [False, True, False, False]])
+    data = pyirt.simdata(1.2, np.linspace(-1, 1, 8), 300, seed=0)
+    assert not pyirt.raschmodel(data).notes
+    miskeyed = pyirt.raschmodel(data.assign(Item_3=1 - data["Item_3"]))
+    assert miskeyed.notes == ("Runs against the rest, so check the scoring key: 'Item_3'.",)
+
+
+def test_untyped_columns_with_gaps_reach_any_r_function(live_mirt):
+    table = pd.DataFrame({"a": [pd.NA, 2, 1], "b": [True, None, False], "n": [1, 2, 1]})
+    rows = np.asarray(r_bridge.call("mirt::expand.table", table), float)
+    np.testing.assert_array_equal(rows, [[np.nan, 1], [2, np.nan], [2, np.nan], [1, 0]])
