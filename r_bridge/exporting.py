@@ -17,8 +17,8 @@ from pyirt.mml.free import FreeParameters
 from pyirt.mml.problem import Problem
 from pyirt.mml.specification import specify
 from r_bridge.adapters.mirt import fit_arguments
-from r_bridge.loading.mirt import EXPLORATORY_NOTE
 from r_bridge.routing import Package, package
+from r_bridge.unlike import measured_gap, wrong_in_mirt
 
 _RESERVED = {"GROUP", "BETA", ""}
 
@@ -91,9 +91,8 @@ def _covariance(model: pyirt.ItemModel) -> dict[str, Any]:
     if (covariance := getattr(model, "covariance", None)) is None:
         return {"covariance": None, "place_of": None}
     table, free = model.table, FreeParameters(model.table)
-    shares = table.value[free.rows]
     with np.errstate(divide="ignore", invalid="ignore"):  # mirt's is that of the logits
-        slopes = np.where(table.is_probability[free.rows], 1 / (shares * (1 - shares)), 1.0)
+        slopes = 1 / table.slopes_by_logits[free.rows]
         return {
             "covariance": covariance * np.outer(slopes, slopes),
             "place_of": free.place_of_row[:-1] + 1,
@@ -127,8 +126,9 @@ def mirt_object(model: pyirt.ItemModel) -> tuple[Package, bytes]:
             DataWarning,
         )
     fit = fit_arguments(problem)
-    if table.is_exploratory:
-        warn(EXPLORATORY_NOTE, DataWarning)
+    is_native = not isinstance(model.backend, Package)
+    for note in wrong_in_mirt(model) + (measured_gap(model) if is_native else []):
+        warn(note, DataWarning)
     if table.regression and not problem.responses.shape[0] == problem.sample.persons.size == len(
         fit["codes"]
     ):
@@ -152,6 +152,7 @@ def mirt_object(model: pyirt.ItemModel) -> tuple[Package, bytes]:
         dropped=None if table.regression else dropped + 1,
         converged=bool(getattr(model, "converged", True)),
         iterations=getattr(model, "iterations", 0),
+        npar=getattr(model, "npar", None),
         kept=_what_mirt_loses(model, problem),
     )
 

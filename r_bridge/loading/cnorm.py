@@ -1,10 +1,12 @@
 """cNORM's Taylor, beta-binomial and sinh-arcsinh models."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
 
 from pyirt.data.serialized import RValue
+from pyirt.errors import ModelError, listing
 from pyirt.norming.outline import Outline, TableRows
 from pyirt.norming.parametric.families import BetaBinomial, Family, SinhArcsinh
 from pyirt.norming.parametric.model import Polynomials, parametric_model
@@ -14,6 +16,7 @@ from pyirt.norming.taylor.model import TaylorModel
 from pyirt.norming.taylor.result import TaylorNorms
 
 _NOTES = ("Fitted by cNORM.",)
+_WRONG_END = "For a raw score beyond the limits, cNORM can give the opposite limit. pyirt does not."
 
 
 def taylor(model: RValue) -> StoredNorms:
@@ -21,6 +24,8 @@ def taylor(model: RValue) -> StoredNorms:
         return model[f"min{name}"].number, model[f"max{name}"].number
 
     terms = model["coefficients"].texts_of("names")[1:]
+    if others := [term for term in terms if not re.fullmatch(r"(L\d+)?(A\d+)?", term)]:
+        raise ModelError(f"pyirt's norms depend on age alone, and these also on {listing(others)}.")
     estimates = np.nan_to_num(model["coefficients"].numbers)  # lm marks a redundant term as NA
     has_age, rows = bool(model["useAge"].number), TableRows(*ends("Raw"), 1.0)
     outline = Outline(
@@ -33,7 +38,7 @@ def taylor(model: RValue) -> StoredNorms:
         table_rows=rows,
     )
     return StoredNorms(
-        notes=_NOTES,
+        notes=_NOTES + (_WRONG_END,) * outline.descend,
         outline=outline,
         model=TaylorModel.of_terms(outline.scale, outline.sign, terms, estimates, 0.0),
         title=TaylorNorms.title,

@@ -22,10 +22,12 @@ def _model(saved: RValue, codes: Mapping[Hashable, Sequence[int]] | None, compat
     kind = next(iter(saved.texts_of("class")), "plain object")
     if kind in mirt.CLASSES:
         return mirt.loaded(saved, codes, compat)
-    if codes is not None or compat is not None:
-        raise ModelError("codes and compat are for mirt's models. Leave them out.")
+    if compat is not None:
+        raise ModelError("compat is for mirt's models. Leave it out.")
     if kind in psychotools.CLASSES:
-        return psychotools.loaded(saved, kind)
+        return psychotools.loaded(saved, kind, codes)
+    if codes is not None:
+        raise ModelError("codes are for models of items. Leave them out.")
     if kind in cnorm.CLASSES:
         return cnorm.CLASSES[kind](saved)
     raise ModelError(
@@ -47,7 +49,8 @@ def load_rds(
     Parameters
     ----------
     codes
-        By item, its codes as they are in your data. mirt forgets them if they had gaps.
+        By item, its codes as they are in your data. mirt forgets their gaps, and psychotools
+        where they start.
     compat
         Whether mirt's conventions hold in what is computed from the model.
     """

@@ -1,6 +1,7 @@
 """mirt's models, read from the slots of its objects."""
 
 import json
+import math
 import re
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -19,16 +20,17 @@ from pyirt.items import ITEM_TYPES
 from pyirt.items.family import is_slope, numbered
 from pyirt.mml.defaults import default_table
 from pyirt.mml.free import FreeParameters
+from pyirt.mml.notes import NOTABLE_LOGLIK_GAP
 from pyirt.mml.specification import specify
 from pyirt.mml.table import BETA, LATENT, ParameterTable
 from pyirt.models.calculator import NativeCalculator
 from pyirt.models.fit import fit_problem
 from pyirt.numerics.arrays import Floats
+from r_bridge.unlike import score_notes
 
 CLASSES = ("SingleGroupClass", "MultipleGroupClass")
 LABELS = "pyirt"  # the attribute in which `save_rds` keeps what mirt would lose
-EXPLORATORY_NOTE = "mirt's scores of an exploratory model are wrong, so they differ from pyirt's."
-_NOTED_GAP = 0.005
+_SAME = 1e-9
 _RENAMED = {"grsmIRT": "grsm", "3PLu": "4PL"}
 _SHARES = {"g": 0.0, "u": 1.0}  # which mirt holds as logits
 
@@ -52,7 +54,7 @@ def _parameters(saved: RValue) -> dict[Key, _Parameter]:
     groups = objects["pars"].elements if saved.texts_of("class") == [CLASSES[1]] else [saved]
     for group, own in enumerate(groups):
         *items, latent = own["ParObjects"]["pars"].elements
-        if latent.texts_of("class") != ["GroupPars"]:
+        if latent.texts_of("class") != ["GroupPars"] or "MEAN_1" not in latent["parnames"].texts:
             raise ModelError("Its ability distribution is of a kind that pyirt lacks.")
         for item, part in [*enumerate(items), (LATENT, latent)]:
             found |= {(group, item, name): each for name, each in _of_part(part)}
@@ -124,9 +126,13 @@ def _model(saved: RValue, n_items: int) -> int | str:
 
 def _options(saved: RValue, labels: dict[str, Any]) -> dict[str, Any]:
     data, internals, options = saved["Data"], saved["Internals"], dict[str, Any]()
-    if weights := internals.get("survey.weights"):
+    regression = saved["ParObjects"].get("lrPars")
+    regression = regression if regression and regression.get("par") else None
+    # In a regression of its own, mirt keeps the weights but does not use them.
+    if (weights := internals.get("survey.weights")) and (labels or not regression):
         kind = "freq_weights" if labels.get("weights_are_counts") else "survey_weights"
-        options[kind] = _spread_out(weights.numbers, saved, 0)
+        is_short = weights.numbers.size == len(data["data"].numbers)
+        options[kind] = _spread_out(weights.numbers, saved, 0) if is_short else weights.numbers
     if len(names := data["groupNames"].texts) > 1:
         numbers = np.array([names.index(level) for level in data["group"].texts_of("levels")])
         group_of = _spread_out(numbers[data["group"].numbers.astype(int) - 1], saved, 0)
@@ -134,7 +140,7 @@ def _options(saved: RValue, labels: dict[str, Any]) -> dict[str, Any]:
             list(map(label_from_json, labels.get("groups", names))), tupleize_cols=False
         )
         options["group"] = pd.Categorical.from_codes(group_of.astype(int), groups)
-    if (regression := saved["ParObjects"].get("lrPars")) and regression.get("par"):
+    if regression:
         columns = regression["X"].column_names
         if columns[0] != "(Intercept)":
             raise ModelError("Its latent regression has no intercept, which pyirt's always has.")
@@ -176,7 +182,7 @@ def _require_nothing_lost(fit: pyirt.MirtFit, parameters: dict[Key, _Parameter])
         wanted = 0.0 if item == BETA else np.nan
         if name in implied and isinstance(item, int):
             wanted = implied[name][group * len(table.items) + item]
-        if not abs(parameters[key].value - wanted) < 1e-9:
+        if not abs(parameters[key].value - wanted) < _SAME:
             place = f"item {table.items[item]!r}" if isinstance(item, int) else "the ability"
             raise ModelError(
                 f"pyirt's model has no place for {name} = {parameters[key].value:g} of {place}."
@@ -189,7 +195,7 @@ def _covariance(saved: RValue, table: ParameterTable, numbers: list[int]) -> Flo
     free, row_of = FreeParameters(table), {number: row for row, number in enumerate(numbers)}
     # A name such as "a1.1.27" ends in the numbers of the parameters that it stands for.
     rows = np.array([row_of[int(re.findall(r"\.(\d+)", name)[0])] for name in names])
-    slopes = np.where(table.is_probability[rows], table.value[rows] * (1 - table.value[rows]), 1)
+    slopes = table.slopes_by_logits[rows]
     matrix, places = np.full((free.n, free.n), np.nan), free.place_of_row[rows]
     matrix[np.ix_(places, places)] = saved["vcov"].numbers * np.outer(slopes, slopes)
     return matrix
@@ -209,6 +215,15 @@ def _shape(
     return default_table(groups, tuple(sizes), types, tally, numbered("F", 1, n_factors))
 
 
+def _require_one_rating_scale(shape: ParameterTable, pars: pd.DataFrame) -> None:
+    thresholds = pars[: shape.tie.size][shape.tie > 0]
+    if (thresholds.groupby(shape.tie[shape.tie > 0])["value"].agg(np.ptp) > _SAME).any():
+        raise ModelError(
+            "pyirt's rating scales have no blocks: all their items share one set of thresholds. "
+            "Fit the items as 'graded' or 'gpcmIRT'."
+        )
+
+
 def _evaluated(saved: RValue, labels: dict[str, Any], codes: Any, compat: bool) -> pyirt.MirtFit:
     parameters, responses = _parameters(saved), _responses(saved, labels, codes or {})
     types, options = _itemtypes(saved, parameters), _options(saved, labels)
@@ -222,6 +237,13 @@ def _evaluated(saved: RValue, labels: dict[str, Any], codes: Any, compat: bool) 
         free=[row.free for row in rows],
         tie=[ties.get(row.number, 0) * row.free for row in rows],
     )
+    tied = pars[pars["tie"] > 0]
+    if (is_apart := tied.groupby("tie")["value"].transform(np.ptp) > _SAME).any():
+        raise ModelError(
+            f"pyirt has no constraint that makes {listing(tied['name'][is_apart].unique())} "
+            "opposite, as mirt's nconstrain does. Pass the estimates to pyirt.from_coef."
+        )
+    _require_one_rating_scale(shape, pars)
     itemtypes: Any = dict(zip(shape.items, types, strict=True))
     model = _model(saved, len(responses.items))
     fit = fit_problem(
@@ -233,19 +255,19 @@ def _evaluated(saved: RValue, labels: dict[str, Any], codes: Any, compat: bool) 
     return replace(fit, calculator=NativeCalculator(table, compat), covariance=covariance)
 
 
-def _unlike_r(fit: pyirt.MirtFit) -> list[str]:
-    if fit.table.is_exploratory:
-        return [EXPLORATORY_NOTE]
-    if fit.compat or fit.table.n_factors > 1:
-        return []
-    calculator = NativeCalculator(replace(fit.table, histogram=None), True)
-    gap: Any = (
-        (replace(fit, compat=True, calculator=calculator).fscores() - fit.fscores())
-        .abs()
-        .max(axis=None)
-    )
-    note = f"mirt's own scores differ from these by up to {gap:.2g}. compat=True gives them."
-    return [note] if gap > _NOTED_GAP else []
+def _with_r_counts(fit: pyirt.MirtFit, saved: RValue) -> pyirt.MirtFit:
+    """A histogram is evaluated as given, but its weights may have been estimated."""
+    if not fit.table.histogram:
+        return fit
+    more = round(saved["Fit"]["AIC"].number / 2 + saved["Fit"]["logLik"].number) - fit.npar
+    penalty = math.log(fit.problem.sample.weights.sum())
+    return replace(fit, npar=fit.npar + more, aic=fit.aic + 2 * more, bic=fit.bic + penalty * more)
+
+
+def _loglik_notes(fit: pyirt.MirtFit, saved: RValue) -> list[str]:
+    gap = abs(fit.loglik - (theirs := saved["Fit"]["logLik"].number))
+    note = f"mirt's log-likelihood, on the nodes of its fit, is {theirs:.3f}."
+    return [note] * (gap > NOTABLE_LOGLIK_GAP)
 
 
 def loaded(
@@ -260,14 +282,14 @@ def loaded(
     notes = (
         tuple(map(str, labels["notes"]))
         if labels
-        else ("Fitted by mirt.", *fit.problem.notes, *_unlike_r(fit))
+        else ("Fitted by mirt.", *fit.problem.notes, *_loglik_notes(fit, saved), *score_notes(fit))
     )
     if labels.get("has_responses") is False:
         parts = fit.codebook, fit.itemtypes, fit.table, compat, fit.calculator
         return pyirt.ItemModel(notes, fit.backend, *parts)
     state = saved["OptimInfo"]
     return replace(
-        fit,
+        _with_r_counts(fit, saved),
         notes=notes,
         converged=bool(state["converged"].number),
         iterations=int(state["iter"].number),

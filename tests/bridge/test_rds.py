@@ -73,8 +73,8 @@ def test_a_round_trip_keeps_the_model_and_its_scores(live_mirt, name, tmp_path):
     pd.testing.assert_frame_equal(back.fscores(), fit.fscores(), rtol=0, atol=1e-9)
     assert (back.converged, back.notes) == (fit.converged, fit.notes)
     assert back.loglik == pytest.approx(fit.loglik, abs=1e-3)
+    assert (back.npar, back.bic) == (fit.npar, pytest.approx(fit.bic, abs=2e-3))
     if name != "histogram":
-        assert back.npar == fit.npar
         assert_same(back.vcov, fit.vcov)
 
 
@@ -110,6 +110,13 @@ def test_mirts_own_functions_work_on_a_native_fit(live_mirt, tmp_path):
     assert (tmp_path / "plots.pdf").stat().st_size > 5000
 
 
+def test_an_export_says_when_mirt_will_score_otherwise(live_mirt):
+    fit = fitted("histogram")
+    with pytest.warns(pyirt.DataWarning, match="differ from pyirt's by up to"):
+        assert np.abs(r_bridge.call("fscores", fit) - fit.fscores()[["F1"]]).max(axis=None) > 0.05
+    assert_same(r_bridge.call("extract.mirt", fit, "BIC"), fit.bic, 1e-3)
+
+
 def test_a_model_without_responses_crosses_with_a_warning(new_mirt, tmp_path):
     data = GRADED.draw()[0].replace({2: 5}).set_axis(range(5), axis="columns")
     pyirt.mirt(pyirt.Responses(data, real=[5])).save(tmp_path / "model.json")
@@ -133,6 +140,8 @@ MIRT_FITS = {
     "factors": "mirt(Science, 'A = 1-3\\nB = 3-4\\nCOV = A*B', TOL = 0.02)",
     "regression": "mirt(Science, 1, covdata = data.frame(x = sin(1:392), k = gl(2, 196)), "
     "formula = ~ x * k)",
+    "ignored weights": "mirt(Science, 1, covdata = data.frame(x = sin(1:392)), formula = ~ x, "
+    "survey.weights = rep(1:2, 196), TOL = 0.01)",
     "histogram": "mirt(d, 1, dentype = 'EH', quadpts = 15, TOL = 0.01)",
 }
 
@@ -149,8 +158,7 @@ def test_models_that_mirt_fitted_score_as_in_r_without_r(live_mirt, tmp_path):
         fit = r_bridge.load_rds(tmp_path / f"{name}.rds", compat=True)
         assert_same(fit.fscores(), found[name])
         assert fit.notes[0] == "Fitted by mirt."
-        if name != "histogram":  # whose weights count as given
-            assert_same([fit.loglik, fit.aic], found[f"{name} fit"]["x"], 1e-6)
+        assert_same([fit.loglik, fit.aic], found[f"{name} fit"]["x"], 1e-6)
         if "SE" in call:
             assert_same(np.sqrt(np.diag(fit.vcov)), found[f"{name} se"]["x"])
     code = "import sys, r_bridge; print(len(r_bridge.load_rds('groups.rds').fscores()))"
@@ -163,6 +171,11 @@ def test_what_pyirt_has_no_model_for_is_refused(old_mirt, tmp_path):
     d <- expand.table(LSAT7)
     saveRDS(mirt(d, 1, "ideal", TOL = NaN), "ideal.rds"); saveRDS(d, "table.rds")
     saveRDS(mirt(Science, "F = 1-4\\nSTART = (2, d0, 0.5)", "gpcm", TOL = NaN), "d0.rds")
+    opposite <- list(nconstrain = list(c(1, 5)))
+    saveRDS(suppressWarnings(mirt(d, 1, technical = opposite, TOL = 0.05)), "opposite.rds")
+    saveRDS(mirt(Science, 1, "grsm", grsm.block = c(1, 1, 2, 2), TOL = 0.1), "blocks.rds")
+    saveRDS(mirt(d, 1, quadpts = 5), "coarse.rds")
+    saveRDS(mirt(rbind(NA, d), 1, survey.weights = rep(1:7, 143), TOL = 0.1), "blank.rds")
     d[, 2] <- 3 * d[, 2]; saveRDS(mirt(d, 1), "gaps.rds")
     m <- mirt(d, 1); attr(m, "place") <- new.env()
     delayedAssign("trap", file.create("ran"), assign.env = attr(m, "place"))
@@ -172,10 +185,14 @@ def test_what_pyirt_has_no_model_for_is_refused(old_mirt, tmp_path):
     for name, fault in {
         "ideal": "type 'ideal'",
         "table": "holds a",
+        "opposite": "nconstrain",
+        "blocks": "no blocks",
         "d0": "d0 = 0.5 of item 'Work'",
     }.items():
         with pytest.raises(pyirt.ModelError, match=f"{name}.rds: .*{fault}"):
             r_bridge.load_rds(tmp_path / f"{name}.rds")
+    assert "mirt's log-likelihood" in str(r_bridge.load_rds(tmp_path / "coarse.rds").notes)
+    assert len(r_bridge.load_rds(tmp_path / "blank.rds").fscores()) == 1001
     answers = pd.DataFrame([[1, 3, 0, 1, 1]], columns=[f"Item.{n}" for n in range(1, 6)])
     with pytest.raises(pyirt.DataError, match="code 3"):
         r_bridge.load_rds(tmp_path / "gaps.rds").fscores(data=answers)
@@ -216,6 +233,13 @@ def test_models_that_psychotools_fitted(live_psychotools, tmp_path):
         assert fit.itempar().index[0] == "S1WantCurse"
         assert_same(fit.threshpar(), found[name])
         assert_same(fit.personpar()["theta"], found[f"{name} persons"]["x"], 1e-5)
+    with pytest.warns(pyirt.DataWarning, match="lowest is taken as 0"):
+        from_zero = r_bridge.load_rds(tmp_path / "pcm.rds")
+    answers = pd.DataFrame([[1, 2, 1, 1, 2, 1]], columns=from_zero.itempar().index)
+    told = r_bridge.load_rds(tmp_path / "pcm.rds", codes=dict.fromkeys(answers, (1, 2, 3)))
+    assert_same(
+        told.as_model().fscores(data=answers), from_zero.as_model().fscores(data=answers - 1)
+    )
     with pytest.raises(pyirt.ModelError, match="not that of its coefficients"):
         r_bridge.load_rds(tmp_path / "edited.rds")
 
