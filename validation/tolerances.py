@@ -7,6 +7,8 @@ import numpy as np
 
 from pyirt.errors import ModelError, listing
 
+TIGHT_TOL = 1e-9  # the `tol` of a fit that is to be tightly converged
+
 
 def largest_gap(ours: Any, theirs: Any, absolute: float, relative: float) -> tuple[float, float]:
     """The difference that uses most of its allowance, and that allowance.

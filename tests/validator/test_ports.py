@@ -287,3 +287,35 @@ def test_the_first_weights_are_fractions():
     assert not validation.check_port(
         truncating, kinds="weights", examples=2, shrink=False, **HERE
     ).ok
+
+
+def test_an_infinite_score_must_outdo_the_finite_ones_in_the_r_script_too(new_mirt, tmp_path):
+    def middling(data, items):
+        scores = pyirt.from_coef(items, "2PL").fscores("ML", data)["F1"]
+        return scores.replace([np.inf, -np.inf], scores[np.isfinite(scores)].median())
+
+    report = validation.check_port(middling, "ML", examples=1, shrink=False, **HERE)
+    assert not report.ok
+    done = run_in_r("mirt", report.counterexamples[0].save(tmp_path) / "reference.R")
+    assert (done.returncode, "The largest difference is" in done.stdout) == (1, True), done.stderr
+
+
+def test_no_column_or_label_is_passed_over_in_silence():
+    fit = pyirt.mirt(responses())
+    slopes, lines = fit.coef(irt_pars=True)[["a", "b"]], fit.coef()[["a1", "d"]]
+    assert validation.compare(fit, slopes.assign(c=0.0)).ok
+    assert not validation.compare(fit, slopes.assign(c=0.25)).ok
+    report = validation.compare(fit, lines.assign(b=99, a2=3))
+    assert "not compared: 'b', 'a2'" in str(report)
+    assert "not compared" not in str(validation.compare(fit, fit.coef()))
+    swapped = lines.rename({"item 0": "item 1", "item 1": "item 0", "item 2": "itme 2"})
+    assert "'item 1' stands in the place of 'item 0'" in validation.compare(fit, swapped).diagnosis
+    scores = pd.DataFrame({"F1": [0.1, 0.5, 0.9]}, [101, 102, 103])
+    assert not validation.compare(scores, scores.set_axis([103, 102, 104])).ok
+    assert validation.compare(scores, scores.reset_index(drop=True)).ok
+
+
+def test_a_kind_that_cannot_apply_is_not_counted_as_tried():
+    options = {"itemtype": "rsm", "kinds": ["steep", "missing"], "examples": 2, **HERE}
+    report = validation.check_port(as_a_port("EAP", "rsm"), "EAP", **options)
+    assert "do not apply to EAP of rsm: steep." in str(report)

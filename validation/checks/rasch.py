@@ -20,9 +20,8 @@ from validation.judge import Judge
 from validation.known import Known
 from validation.reference import Answer, Reference, UnansweredError
 from validation.studies import RaschStudy
-from validation.tolerances import Tolerance
+from validation.tolerances import TIGHT_TOL, Tolerance
 
-_TIGHT_TOL = 1e-9
 _MOST_PERSONS = 40
 
 _FIT_TIGHT = {
@@ -107,12 +106,12 @@ def why_likelihoods_differ(
     """Where they differ, its own symmetric functions refute its figure, and confirm our peak."""
     known = None
     for part in parts if reference.is_live else ():
-        loglik, scale, _ = estimate(part, _TIGHT_TOL)
+        loglik, scale, _ = estimate(part, TIGHT_TOL)
 
         def question(
             _: pyirt.Backend, part: Part = part, ours: Floats = scale.coefficients
         ) -> Answer:
-            fit = psychotools.fit_problem(replace(problem, whole=part, tol=_TIGHT_TOL))
+            fit = psychotools.fit_problem(replace(problem, whole=part, tol=TIGHT_TOL))
             assert isinstance(fit.scale, psychotools.RScale)
             points = ours, fit.scale.coefficients
             return {"reported": fit.loglik, "true": np.array([*map(fit.scale.loglik_at, points)])}
@@ -147,7 +146,7 @@ class RaschCheck:
         with judge.layer(1):
             theirs = judge.reference.ask(
                 "accessors",
-                lambda r: observe_fit(fit := self._fit(r, _TIGHT_TOL)) | _observe_accessors(fit),
+                lambda r: observe_fit(fit := self._fit(r, TIGHT_TOL)) | _observe_accessors(fit),
             )
             likelihood = RaschLikelihood(whole.statistics, whole.design)
             loglik = likelihood.evaluate(np.append(0.0, theirs["contrasts"]))[0]
@@ -167,12 +166,12 @@ class RaschCheck:
                 explain = why if name == "score contributions" else None
                 judge.compare(name, ours[name], theirs[name], _ACCESSORS[name], explain)
         with judge.layer(2):
-            ours, theirs = self._fits(_TIGHT_TOL)
+            ours, theirs = self._fits(TIGHT_TOL)
             judge.compare_all(ours, theirs, _FIT_TIGHT)
             bic = {"BIC": Tolerance.TIGHT_LOGLIK}
             judge.compare_all(ours, theirs, bic, lambda: self._why_bic_differs(ours, theirs))
             if self._study.split is not None:
-                ours, theirs = self._tests(_TIGHT_TOL)
+                ours, theirs = self._tests(TIGHT_TOL)
                 by_group = {q: t for q, t in _BY_GROUP.items() if q in ours}
                 judge.compare_all(ours, theirs, _TEST_TIGHT | by_group, self._why_tests_differ)
         with judge.layer(3):
@@ -212,7 +211,7 @@ class RaschCheck:
         self, ask: Callable[[float], tuple[Answer, Answer]], ours: Answer, theirs: Answer
     ) -> Known | None:
         """It ran out of iterations, and with more of them has our numbers."""
-        tight = ask(_TIGHT_TOL)[1]
+        tight = ask(TIGHT_TOL)[1]
         shared = [(q, t) for q, t in (FIT_DEFAULTS | TEST_DEFAULTS).items() if q in ours]
         agree = all(tolerance.holds(ours[q], tight[q]) for q, tolerance in shared)
         return Known.PSYCHOTOOLS_STOPS if agree and not theirs["converged"] else None

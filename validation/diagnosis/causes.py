@@ -118,10 +118,13 @@ class Expectation(ABC):
         other.values = np.where(np.isfinite(self.values), values, np.nan)
         return other
 
+    def nearest(self, values: Floats) -> Floats:
+        """The right answer that is closest to these values."""
+        return np.where(np.isfinite(self.values), self.values, np.clip(values, *self.beyond))
+
     def gaps(self, values: Floats, stated: Bools) -> Floats:
         with np.errstate(invalid="ignore"):
-            nearest = np.where(np.isfinite(self.values), self.values, np.clip(values, *self.beyond))
-            gaps = np.abs(values - nearest) / self.unit
+            gaps = np.abs(values - self.nearest(values)) / self.unit
         return np.where(stated & ~np.isnan(gaps), gaps, 0.0)
 
 

@@ -99,12 +99,30 @@ def _require_this_model(columns: dict[str, Floats], itemtype: str, family: Famil
     implied = family.columns(
         family.start(np.full((1, family.n_categories), 1 / family.n_categories), 1.0), False
     )
+    if "g" in implied and "c" in columns:  # its name in the three-parameter form
+        columns = {"g": columns["c"]} | columns
     for name in (implied.keys() & columns.keys()) - set(family.names):
         if (np.abs(columns[name] - implied[name]) > Tolerance.TIGHT.absolute).any():
             raise FaultError(
                 Cause.MODEL,
                 f"It gives a {name} other than {implied[name][0]:g}, so it is no {itemtype}.",
             )
+
+
+def _values_in(columns: dict[str, Floats], itemtype: str, family: Family) -> Floats:
+    found, named_as_in_mirt, _ = stated_values(columns, itemtype, family)
+    _require_this_model(named_as_in_mirt, itemtype, family)
+    return found
+
+
+def _counts(name: str, columns: dict[str, Floats], itemtype: str, family: Family) -> bool:
+    """Whether other numbers in this column would be noticed."""
+    other = columns | {name: np.nan_to_num(columns[name]) + 0.5}
+    try:
+        sides = [_values_in(each, itemtype, family) for each in (columns, other)]
+    except FaultError:
+        return True
+    return not np.array_equal(sides[0], sides[1], equal_nan=True)
 
 
 def changed(
@@ -149,7 +167,7 @@ class ItemEstimates(Expectation):
         if len(table) != len(self._table.items):  # rows for items that were left out are ignored
             table = in_order(table, codebook.items, "items").iloc[codebook.kept]
         columns = numbers_in(table := in_order(table, self._table.items, "items"))
-        notes = unused(table, [n for n in columns if n.rstrip("0123456789") in _NAMES])
+        used = set[str]()
         columns = {n: c for n, c in columns.items() if n.rstrip("0123456789") in _NAMES}
         values = np.full(self.values.shape, np.nan)
         stated = np.zeros(values.shape, bool)
@@ -162,13 +180,11 @@ class ItemEstimates(Expectation):
                         name: column for name, column in own.items() if not np.isnan(column).all()
                     }
                 try:
-                    found, named_as_in_mirt, _ = stated_values(
-                        own or {"none": rows * np.nan}, itemtype, family
-                    )
+                    found = _values_in(own or {"none": rows * np.nan}, itemtype, family)
                 except KeyError as error:
                     wanted = f"{listing(family.names, 20)}, or the columns of coef(irt_pars=True)"
                     raise lacking(error, table, wanted) from None
-                _require_this_model(named_as_in_mirt, itemtype, family)
+                used |= {name for name in own if _counts(name, own, itemtype, family)}
                 values[rows, : found.shape[1]] = found
                 implied = (
                     ITEM_TYPES[itemtype].fixed.keys()
@@ -176,7 +192,7 @@ class ItemEstimates(Expectation):
                     - ({"a1"} if "a" in own else set())
                 )
                 stated[rows, : found.shape[1]] = [name not in implied for name in family.names]
-        return checked(self, Given(values, stated, notes))
+        return checked(self, Given(values, stated, unused(table, used)))
 
     def undos(self, stated: Bools) -> list[Undo]:
         in_place = partial(reordered, self.values, stated)

@@ -37,12 +37,15 @@ class Scores(Table):
         scores = model.fscores(method, data, **nodes).reset_index(drop=True)
         scores.loc[np.isinf(scores["F1"]), "SE_F1"] = np.nan
         super().__init__(scores, f"{method} scores", "persons", 1)
-        # Programs give an infinite score any large value, but it has to be on the right side.
-        finite = self.values[np.isfinite(self.values[:, 0]), 0]
-        middle = np.median(finite) if finite.size else 0.0
+        # Programs give an infinite score any large value. On the whole test, it has to outdo the
+        # finite ones. On a part of it, it has to be on the right side.
+        found, is_whole = self.values[:, :1], data.notna().all(axis=1).to_numpy()[:, None]
+        is_finite = np.isfinite(found)
+        middle = np.median(found[is_finite]) if is_finite.any() else 0.0
+        rivals = np.append(found[is_finite & is_whole], middle)
         self.beyond = (
-            np.where(self.values == np.inf, middle, -np.inf),
-            np.where(self.values == -np.inf, middle, np.inf),
+            np.where(self.values == np.inf, np.where(is_whole, rivals.max(), middle), -np.inf),
+            np.where(self.values == -np.inf, np.where(is_whole, rivals.min(), middle), np.inf),
         )
 
     def cell(self, row: int, column: int) -> str:
@@ -147,4 +150,4 @@ class Scores(Table):
         return Finding(Cause.PRIOR, text), float(np.abs(found.fun).max())
 
     def effects(self, values: Floats) -> str:
-        return movement(values[:, 0], self.values[:, 0], "Scores")
+        return movement(values[:, 0], self.nearest(values)[:, 0], "Scores")

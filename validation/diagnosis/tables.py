@@ -41,6 +41,10 @@ def as_table(given: Any, lone_name: Hashable) -> pd.DataFrame:
     return table.rename(columns=lambda name: str(name).strip().lower())
 
 
+def _are_row_numbers(labels: list[str]) -> bool:
+    return any(labels == [str(n + first) for n in range(len(labels))] for first in (0, 1))
+
+
 def in_order(table: pd.DataFrame, names: Sequence[Hashable], what: str) -> pd.DataFrame:
     """By name if the index or a column has the `names`, and otherwise by position."""
     if len(table) != len(names):
@@ -48,10 +52,20 @@ def in_order(table: pd.DataFrame, names: Sequence[Hashable], what: str) -> pd.Da
             Cause.OUTPUT, f"It has {len(table)} rows. Give one for each of the {len(names)} {what}."
         )
     wanted = [str(name) for name in names]
-    texts = table.select_dtypes(exclude="number")
-    for labels in (table.index, *(column for _, column in texts.items())):
-        if len(set(wanted)) == len(wanted) and set(found := list(map(str, labels))) == set(wanted):
-            return table.iloc[pd.Index(found).get_indexer(pd.Index(wanted))]
+    if len(known := set(wanted)) < len(wanted):
+        return table
+    texts = (column for _, column in table.select_dtypes(exclude="number").items())
+    candidates = [list(map(str, labels)) for labels in (table.index, *texts)]
+    if found := next((labels for labels in candidates if set(labels) == known), None):
+        return table.iloc[pd.Index(found).get_indexer(pd.Index(wanted))]
+    for labels in candidates if not _are_row_numbers(wanted) else ():
+        misplaced = [(a, b) for a, b in zip(labels, wanted, strict=True) if a != b and a in known]
+        if misplaced and not _are_row_numbers(labels):
+            raise FaultError(
+                Cause.OUTPUT,
+                "Its row {!r} stands in the place of {!r}, and it has no ".format(*misplaced[0])
+                + f"{listing(sorted(known.difference(labels)))}. Correct the labels.",
+            )
     return table
 
 
@@ -140,14 +154,14 @@ class Table(Expectation):
         names = self._expected.columns
         table = self._aligned(as_table(table, str(names[0]).lower()))
         columns, values = numbers_in(table), np.full(self.values.shape, np.nan)
-        stated = np.zeros(values.shape, bool)
+        stated, used = np.zeros(values.shape, bool), ["group", "raw"]
         for place, name in enumerate(names):
             if found := [alias for alias in self._aliases(str(name).lower()) if alias in columns]:
                 values[:, place], stated[:, place] = columns[found[0]], True
+                used.append(found[0])
             elif self._on_scale[place]:
                 raise lacking(repr(name), table, listing(names[self._on_scale]))
-        used = [alias for name in names for alias in self._aliases(str(name).lower())]
-        return checked(self, Given(values, stated, unused(table, [*used, "group", "raw"])))
+        return checked(self, Given(values, stated, unused(table, used)))
 
     def undos(self, stated: Bools) -> list[Undo]:
         return [self._signs, self._scalings, partial(reordered, self.values, stated), self._lines]

@@ -8,14 +8,13 @@ from validation.checks.rasch import why_likelihoods_differ
 from validation.diagnosis.causes import Expectation
 from validation.diagnosis.conditional import LikelihoodRatio, Thresholds
 from validation.known import Known
-from validation.ports.questions import Case, Question, case_of, item_recipe
+from validation.ports.questions import LARGEST_ERROR, Case, Question, case_of, item_recipe
 from validation.recipes import Random
 from validation.reference import Reference, UnansweredError
+from validation.tolerances import TIGHT_TOL
 
 ANDERSEN = "andersen"
 MODELS = ("raschmodel", "pcmodel", "rsmodel")
-_TIGHT_TOL = 1e-9
-_LARGEST_ERROR = 0.7
 
 
 class Conditional(Question):
@@ -29,9 +28,7 @@ class Conditional(Question):
         return case_of(item_recipe(random, kinds, self.name in (MODELS[0], ANDERSEN)))
 
     def _fit(self, backend: pyirt.Backend, case: Case) -> pyirt.RaschFit:
-        fit: pyirt.RaschFit = getattr(backend, self.name)(
-            case.columns, case.weights, tol=_TIGHT_TOL
-        )
+        fit: pyirt.RaschFit = getattr(backend, self.name)(case.columns, case.weights, tol=TIGHT_TOL)
         if not fit.converged:
             raise UnansweredError(f"{fit.backend} did not converge")
         return fit
@@ -42,7 +39,7 @@ class Conditional(Question):
     def is_well_posed(self, case: Case) -> bool:
         fit = self._fit(pyirt, case)
         errors = fit.threshpar(se=True).filter(like="SE_")[fit.problem.sample.kept_items]
-        return bool((errors < _LARGEST_ERROR).all(axis=None))
+        return bool((errors < LARGEST_ERROR).all(axis=None))
 
     def why_r_differs(self, case: Case) -> Known | None:
         problem = self._fit(pyirt, case).problem
@@ -55,7 +52,7 @@ class Conditional(Question):
 class Andersen(Conditional):
     def _test(self, backend: pyirt.Backend, case: Case) -> pyirt.AndersenTest:
         return backend.andersen_test(
-            case.columns, "median", case.weights, model="Rasch", tol=_TIGHT_TOL
+            case.columns, "median", case.weights, model="Rasch", tol=TIGHT_TOL
         )
 
     def solve(self, backend: pyirt.Backend, case: Case, **options: Any) -> Expectation:

@@ -57,6 +57,7 @@ class Counterexample:
     case: Case = field(repr=False)
     question: Question = field(repr=False)
     as_read: pd.DataFrame | None = field(repr=False)  # the answer in the columns of `expected`
+    limits: pd.DataFrame | None = field(repr=False)  # of the rows whose answer is out of range
     allowed: float = field(repr=False)  # in the units of `expected`
     port_source: str | None = field(repr=False)
     options: dict[str, object] = field(repr=False)  # of `check_port`
@@ -95,7 +96,7 @@ class Counterexample:
     def _write(self, folder: Path) -> None:
         write_case(self.case, folder)
         tables = {"expected": self.expected, "answer": self.answer, "answer_as_read": self.as_read}
-        for name, table in tables.items():
+        for name, table in (tables | {"limits": self.limits}).items():
             if table is not None:
                 is_named = name != "answer" or table.index.inferred_type == "string"
                 table.to_csv(folder / f"{name}.csv", index=is_named, na_rep="NA")

@@ -14,22 +14,26 @@ from pyirt.mml.specification import specify
 from pyirt.numerics.arrays import Floats
 from validation.checks.mirt import evidence
 from validation.checks.mirt.factors import FactorFits
-from validation.checks.mirt.fits import NOT_CONVERGED, TIGHT_TOL, Fits
+from validation.checks.mirt.fits import NOT_CONVERGED, Fits
 from validation.checks.mirt.scores import why_scores_differ
 from validation.diagnosis.items import ItemEstimates, with_items
 from validation.diagnosis.scores import Scores
 from validation.factor_recipes import FactorRecipe
 from validation.known import Known
-from validation.ports.questions import Case, Question, case_of, item_recipe
+from validation.ports.questions import LARGEST_ERROR, Case, Question, case_of, item_recipe
 from validation.recipes import Random, moved_at_random
 from validation.reference import Answer, Reference, UnansweredError
 from validation.studies import MirtStudy
-from validation.tolerances import Tolerance
+from validation.tolerances import TIGHT_TOL, Tolerance
 
 TWO_FACTORS = "2 factors"
 ITEMTYPES = {**{name: name for name in ITEM_TYPES}, "pcm": "Rasch"}
-_BINARY = ("Rasch", "2PL", "3PL", "4PL", TWO_FACTORS)
-_LARGEST_ERROR, _LARGEST_SHARE_ERROR = 0.7, 0.1
+_BINARY = (
+    "Rasch",
+    TWO_FACTORS,
+    *(name for name, kind in ITEM_TYPES.items() if not kind.polytomous),
+)
+_LARGEST_SHARE_ERROR = 0.1
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,7 @@ class Estimates(Question):
     def kinds(self) -> tuple[str, ...]:
         if self.name in ("3PL", "4PL"):  # whose asymptotes need steep items that all run one way
             return *["missing"] * (self.name == "3PL"), "weights", "from-1", "empty"
-        has_signs = not (
-            self.name in ("Rasch", "pcm") or ITEM_TYPES[self._itemtype].is_rating_scale
-        )
+        has_signs = ITEM_TYPES[self._itemtype].can_turn
         return "missing", "weights", *["reversed"] * has_signs, "steep", "skewed", "from-1", "empty"
 
     @property
@@ -71,7 +73,7 @@ class Estimates(Question):
         table, rows = fit.table, fit.problem.free.rows
         errors, is_share = fit.parameters["se"].to_numpy()[rows], table.is_probability[rows]
         room = np.minimum(table.value - table.lower, table.upper - table.value)[rows]
-        largest = np.where(is_share, _LARGEST_SHARE_ERROR, _LARGEST_ERROR)
+        largest = np.where(is_share, _LARGEST_SHARE_ERROR, LARGEST_ERROR)
         is_firm = bool((errors < np.fmin(room, largest)).all())
         return is_firm and fit.converged and not table.inestimable
 
@@ -142,7 +144,9 @@ class Scoring(Question):
     @property
     def kinds(self) -> tuple[str, ...]:
         is_quick = self.name == "EAP" and self.itemtype in _BINARY  # or R takes minutes
-        return "missing", "reversed", "steep", *["long"] * is_quick
+        kind = ITEM_TYPES[ITEMTYPES[self.itemtype]]
+        of_slopes = ["reversed"] * kind.can_turn + ["steep"] * ("a1" not in kind.fixed)
+        return "missing", *of_slopes, *["long"] * is_quick
 
     def draw(self, random: Random, kinds: Collection[str]) -> Case:
         recipe = item_recipe(random, set(kinds) & {"missing"}, self.itemtype in _BINARY)
@@ -152,7 +156,7 @@ class Scoring(Question):
         value = moved_at_random(table, random)["value"].to_numpy()
         values, is_free = value[table.item_rows], table.free[table.item_rows[:, 0]]
         slopes = np.exp(random.uniform(-0.4, 0.4, len(values))) * (2.5 if "steep" in kinds else 1.2)
-        slopes[0] *= -1 if "reversed" in kinds and itemtype != "grsm" else 1
+        slopes[0] *= -1 if "reversed" in kinds else 1
         values[:, 0] = np.where(is_free, slopes, values[:, 0])
         model = with_items(pyirt.mirt(data, 1, itemtype, max_iter=0), values.round(3))
         answers = model.simulate(theta=random.normal(size=24), seed=random.randint(2**31))

@@ -18,6 +18,7 @@ from validation.studies import Study
 from validation.suite import check
 
 WEIGHT = "weight"
+LARGEST_ERROR = 0.7  # the standard error up to which a drawn case counts as firm
 TYPICAL = "typical"  # among the kinds: fractional weights, and gaps that leave complete rows
 KINDS = {
     "missing": "missing answers: at random, by booklet, or not reached",

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 import pyirt
@@ -169,6 +170,10 @@ class _Trial:
     def counterexample(self, outcome: _Outcome, options: dict[str, Any]) -> Counterexample:
         _, case, expectation, answer, given = outcome
         assert expectation
+        low, high = (
+            np.broadcast_to(end, expectation.values.shape)[:, 0] for end in expectation.beyond
+        )
+        limits = pd.DataFrame({"low": low, "high": high}).rename_axis("row")
         return Counterexample(
             cause=outcome.judge.rows[-1].cause,
             diagnosis=outcome.judge.rows[-1].note,
@@ -177,6 +182,7 @@ class _Trial:
             case=case,
             question=self.question,
             as_read=given and expectation.frame(given.values),
+            limits=limits if np.isfinite([low, high]).any() else None,
             allowed=self.allowed * expectation.unit,
             port_source=self.port.source(),
             options=options,
@@ -256,6 +262,8 @@ def check_port(
         cases = iter([(f"{question}, your data", _own_case(question, data, items))])
     elif untried := [kind for kind in question.kinds if kind not in chosen[: examples - 1]]:
         notes.append(f"Kinds of data that {check} was not tried on: {', '.join(untried)}.")
+    if foreign := sorted(set([kinds] if isinstance(kinds, str) else kinds) - {*chosen, "all"}):
+        notes.append(f"Kinds of data that do not apply to {question}: {', '.join(foreign)}.")
 
     reports, failures = [], dict[str, _Outcome]()
     with quietly(), contextlib.closing(trial.port):

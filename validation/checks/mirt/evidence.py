@@ -8,11 +8,11 @@ import numpy as np
 import pyirt
 from pyirt.mml.grid import MIRT_FIT_NODES, MIRT_LIMITS
 from pyirt.numerics.arrays import Floats
-from validation.checks.mirt.fits import NOT_CONVERGED, TIGHT_TOL, Fits, Nodes, observe
+from validation.checks.mirt.fits import NOT_CONVERGED, Fits, Nodes, observe
 from validation.known import Known
 from validation.reference import Answer, Reference, UnansweredError
 from validation.studies import MirtStudy
-from validation.tolerances import Tolerance
+from validation.tolerances import TIGHT_TOL, Tolerance
 
 Question = Callable[[pyirt.MirtFit], Answer]
 _PROBE, _PROBE_IN_ERRORS = 1e-3, 0.004  # steps at which to evaluate mirt's objective

@@ -18,7 +18,6 @@ from validation.checks.mirt import evidence
 from validation.checks.mirt.derived import check_draws, check_published
 from validation.checks.mirt.diagnostics import DiagnosticsCheck
 from validation.checks.mirt.fits import (
-    TIGHT_TOL,
     Fits,
     Nodes,
     finite,
@@ -32,7 +31,7 @@ from validation.judge import Judge
 from validation.known import Known
 from validation.reference import Answer, Reference, UnansweredError
 from validation.studies import MirtStudy
-from validation.tolerances import Tolerance
+from validation.tolerances import TIGHT_TOL, Tolerance
 
 _MOST_SCORED = 4
 _R_TOL = 1e-7  # mirt starts at our optimum, and a cycle moves a hundredth of the way or more

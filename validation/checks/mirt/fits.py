@@ -15,8 +15,8 @@ from pyirt.mml.grid import MIRT_FIT_NODES, MOST_NODES
 from pyirt.numerics.arrays import Floats, Ints
 from validation.reference import Answer, Reference, UnansweredError
 from validation.studies import MirtStudy
+from validation.tolerances import TIGHT_TOL
 
-TIGHT_TOL = 1e-9
 _R_CYCLES = 400
 NOT_CONVERGED = f"mirt did not converge in {_R_CYCLES} cycles"
 # For these, mirt's steps are noise below this size, and a smaller tolerance only costs time.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 import pyirt
-from validation.checks.mirt.fits import TIGHT_TOL, Fits, finite, new_persons
+from validation.checks.mirt.fits import Fits, finite, new_persons
 from validation.judge import Judge
 from validation.reference import Answer
-from validation.tolerances import Tolerance
+from validation.tolerances import TIGHT_TOL, Tolerance
 
 _PERSONS = 30
 
