@@ -13,7 +13,7 @@ import pyirt
 import r_bridge
 
 from run import duration, in_r
-from timing import median_seconds
+from timing import compile_bytecode, median_seconds
 from workloads import item_responses
 
 SIZES = {"1,000 × 12": (1000, 12), "20,000 × 40": (20_000, 40)}
@@ -54,6 +54,7 @@ def other_work(data, folder):
 
 
 def main():
+    compile_bytecode()
     cells = {}
     for shape in SIZES.values():
         data = pd.DataFrame(item_responses(*shape, seed=0), dtype=int).add_prefix("q")

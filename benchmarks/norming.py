@@ -14,7 +14,7 @@ import pyirt
 import r_bridge
 
 from run import duration, in_r, ratio
-from timing import median_seconds
+from timing import compile_bytecode, median_seconds
 from workloads import norm_sample
 
 TARGET = 10
@@ -38,6 +38,7 @@ def calls(backend, raw, group, age):
 
 
 def whole_command(raw, age):
+    compile_bytecode()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "sample.csv")
         pd.DataFrame({"raw": raw, "age": age}).to_csv(path, index=False)

@@ -5,7 +5,6 @@ The exit status is 1 if a target is missed.
 """
 
 import argparse
-import compileall
 import json
 import os
 import subprocess
@@ -23,7 +22,7 @@ import pyirt
 import r_bridge
 from r_bridge import routing
 
-from timing import median_seconds
+from timing import compile_bytecode, median_seconds
 from workloads import factor_responses, factor_syntax, item_responses, norm_sample
 
 HERE = Path(__file__).parent
@@ -174,8 +173,7 @@ def ppvt(options):
 
 def whole_process(interface):
     def measure(options):
-        for package in ("pyirt", "r_bridge", "validation"):  # as pip does when it installs them
-            compileall.compile_dir(HERE.parent / package, quiet=1)
+        compile_bytecode()
         variables = routing.package("mirt").environment.variables()
         with tempfile.TemporaryDirectory() as folder:
             data = pd.DataFrame(item_responses(500, 10, seed=options.seed), dtype=int)

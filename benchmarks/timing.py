@@ -1,7 +1,9 @@
 """How everything is timed."""
 
+import compileall
 import statistics
 import time
+from pathlib import Path
 
 
 def median_seconds(work, warm_up=True, budget=3.0):
@@ -14,3 +16,9 @@ def median_seconds(work, warm_up=True, budget=3.0):
         work()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def compile_bytecode():
+    """As pip does when it installs the packages."""
+    for package in ("pyirt", "r_bridge", "validation"):
+        compileall.compile_dir(Path(__file__).parent.parent / package, quiet=1)

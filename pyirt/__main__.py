@@ -1,5 +1,5 @@
 import sys
 
-from pyirt.cli.main import main
+from pyirt.cli.main import script
 
-sys.exit(main())
+sys.exit(script())

@@ -5,6 +5,7 @@ returns the exit status. It imports anything heavy inside `run`.
 """
 
 import argparse
+import gc
 import io
 import os
 import re
@@ -18,6 +19,7 @@ from pyirt.errors import PyirtError
 
 BAD_INPUT = 2
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -79,3 +81,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 0
+
+
+def script() -> int:
+    """`main` in a process of its own. Seeking garbage among modules takes 15% of a short one."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        return main()
+    finally:
+        gc.freeze()

@@ -54,8 +54,11 @@ def numbers_of(column: "pd.Series[Any]", remedy: str) -> Floats:
 
     if column.dtype.kind in "mMc":
         raise DataError(f"Column {column.name!r} holds {column.dtype} values. {remedy}")
-    plain = column if column.dtype.kind in "biuf" else column.astype(object)
-    numbers: Floats = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=np.nan)
+    numbers: Floats = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(
+        float, na_value=np.nan
+    )
     text = np.flatnonzero(np.isnan(numbers) & column.notna().to_numpy())
     if text.size:
         if re.fullmatch(r"-?\d+,\d+", str(cell := column.iloc[text[0]])):

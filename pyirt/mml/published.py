@@ -1,11 +1,13 @@
 """Read published item parameters, in either parameterisation, as a model to be evaluated."""
 
 from collections.abc import Hashable, Sequence
+from itertools import compress
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from pyirt.data.layouts import read_wide
 from pyirt.data.responses import Responses
 from pyirt.data.tables import as_pandas, default_item_names, is_frame, is_series, numbers_of
 from pyirt.errors import DataWarning, ModelError, listing, warn
@@ -18,13 +20,10 @@ from pyirt.mml.structure import MOST_FACTORS
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Bools, Floats
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _SAME = 1e-9
 
 
-def _frame_of(table: Any) -> "pd.DataFrame":
+def _items_and_columns(table: Any) -> tuple[tuple[Hashable, ...], dict[str, Floats]]:
     import pandas as pd
 
     try:
@@ -33,20 +32,21 @@ def _frame_of(table: Any) -> "pd.DataFrame":
         raise ModelError(
             f"The parameters must be a table with a row for each item: {error}"
         ) from None
-    frame = frame.rename(columns=lambda name: str(name).strip().lower())
-    if "item" in frame.columns:
-        frame = frame.set_index("item")
-    elif frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame))):
-        frame.index = pd.Index(default_item_names(len(frame)))
-    if frame.index.nlevels > 1:
+    columns = {str(name).strip().lower(): column for name, column in frame.items()}
+    is_distinct = len(columns) == frame.shape[1]
+    index = pd.Index(columns.pop("item")) if "item" in columns else frame.index
+    if index.nlevels > 1:
         raise ModelError("The table has several groups. Pick one, as in fit.coef().loc['a'].")
-    if frame.empty or not frame.index.is_unique or not frame.columns.is_unique:
+    if not (len(index) and columns and index.is_unique and is_distinct):
         raise ModelError(
             "The table needs one row for each item, and one column for each parameter."
         )
-    frame = frame.loc[:, ~frame.columns.str.startswith("se_")]
-    numbers = {name: numbers_of(column, "Leave it out.") for name, column in frame.items()}
-    return pd.DataFrame(numbers, frame.index)
+    is_unnamed = index.name is None and index.equals(pd.RangeIndex(len(index)))
+    return default_item_names(len(index)) if is_unnamed else tuple(index.tolist()), {
+        name: numbers_of(column, "Leave it out.")
+        for name, column in columns.items()
+        if not name.startswith("se_")
+    }
 
 
 def _n_categories(itemtype: str, names: Sequence[str]) -> int:
@@ -116,23 +116,32 @@ def _values(
     return values
 
 
-def _split_slopes(frame: "pd.DataFrame") -> "tuple[pd.DataFrame, Floats | None]":
+def _split_slopes(columns: dict[str, Floats]) -> tuple[dict[str, Floats], Floats | None]:
     """With several factors: the items as if their slope were 1, and their matrix of slopes."""
-    names = [name for name in frame.columns if is_slope(name)]
-    if len(names) < 2 or "c1" in frame.columns:  # the IRT form of a nominal item has several too
-        return frame, None
-    ordered = list(numbered("a", 1, len(names)))
-    if (
-        set(names) != set(ordered)
-        or frame.columns.str.match("b").any()
-        or len(names) > MOST_FACTORS
-    ):
+    names = [name for name in columns if is_slope(name)]
+    if len(names) < 2 or "c1" in columns:  # the IRT form of a nominal item has several too
+        return columns, None
+    ordered = numbered("a", 1, len(names))
+    has_difficulties = any(name.startswith("b") for name in columns)
+    if set(names) != set(ordered) or has_difficulties or len(names) > MOST_FACTORS:
         raise ModelError(
             f"With several factors, give the slopes a1, a2, ... of up to {MOST_FACTORS} and "
             "intercepts d, as in coef()."
         )
-    single = frame.drop(columns=names).assign(a1=np.where(frame.notna().any(axis=1), 1.0, np.nan))
-    return single, frame[ordered].fillna(0.0).to_numpy()
+    others = {name: column for name, column in columns.items() if name not in names}
+    is_blank = np.isnan(list(columns.values())).all(axis=0)
+    slopes = stacked(columns, ordered)
+    return others | {"a1": np.where(is_blank, np.nan, 1.0)}, np.where(np.isnan(slopes), 0, slopes)
+
+
+def _require_shared_thresholds(table: ParameterTable) -> None:
+    _, firsts, tie_of = np.unique(table.tie, return_index=True, return_inverse=True)
+    gaps = np.abs(table.value - table.value[firsts[tie_of]])
+    if (apart := np.flatnonzero((table.tie > 0) & (gaps > _SAME))).size:
+        raise ModelError(
+            f"A rating scale's items share their thresholds, but {table.describe(apart)} differ "
+            "from the first item's. Use 'gpcmIRT' or 'graded'."
+        )
 
 
 def _by_name(mean: Any, variance: Any, n: int) -> tuple[tuple[str, ...], Any, Any]:
@@ -180,36 +189,37 @@ def read_published(
 
     An item without any value is left out.
     """
-    import pandas as pd
-
     if not (
         isinstance(scaling, Real)
         and 0 < scaling < np.inf
         and isinstance(first_code, int | np.integer)
     ):
         raise ModelError("scaling must be a positive number, and first_code a whole one.")
-    frame, slopes = _split_slopes(_frame_of(table))
+    labels, columns = _items_and_columns(table)
+    columns, slopes = _split_slopes(columns)
     factors, mean, variance = _by_name(*moments, 1 if slopes is None else slopes.shape[1])
     means, covariance = _moments(mean, variance, len(factors))
-    types = np.array(each_itemtype(itemtype, frame.index.tolist(), [None] * len(frame)), object)
-    has_value = frame.notna().to_numpy()
+    types = np.array(each_itemtype(itemtype, labels, [None] * len(labels)), object)
+    has_value = ~np.isnan(np.reshape(list(columns.values()), (-1, len(labels)))).T
     kept: Bools = np.count_nonzero(has_value, axis=1) > 0
     if not kept.any():
         raise ModelError("The table holds no parameters.")
     if not kept.all():
-        warn(f"Left out, because they have no values: {listing(frame.index[~kept])}.", DataWarning)
+        warn(
+            f"Left out, because they have no values: {listing(compress(labels, ~kept))}.",
+            DataWarning,
+        )
 
-    sizes, found = np.ones(len(frame), np.int64), list[tuple[Any, Floats]]()
+    sizes, found = np.ones(len(labels), np.int64), list[tuple[Any, Floats]]()
     kinds: dict[tuple[str, bytes], list[int]] = {}
     for row in np.flatnonzero(kept).tolist():
         kinds.setdefault((types[row], has_value[row].tobytes()), []).append(row)
     for (name, _), rows in kinds.items():
-        some = frame.iloc[rows].dropna(axis="columns")
-        sizes[rows] = size = _n_categories(name, list(some.columns))
+        given = {label: own[rows] for label, own in compress(columns.items(), has_value[rows[0]])}
+        sizes[rows] = size = _n_categories(name, list(given))
         if (family := ITEM_TYPES[name].family(size)) is None:
-            raise ModelError(f"Item {some.index[0]!r} has {size} categories, and a {name} two.")
-        given = {str(label): column.to_numpy() for label, column in some.items()}
-        values = _values(given, name, family, some.index.tolist())
+            raise ModelError(f"Item {labels[rows[0]]!r} has {size} categories, and a {name} two.")
+        values = _values(given, name, family, [labels[row] for row in rows])
         if slopes is not None:
             family, values = (
                 Compensatory(size, family, len(factors)),
@@ -217,7 +227,7 @@ def read_published(
             )
         found.append((np.cumsum(kept)[rows] - 1, family.stretched(values, scaling)))
 
-    items, itemtypes = tuple(frame.index[kept].tolist()), tuple(types[kept])
+    items, itemtypes = tuple(compress(labels, kept)), tuple(types[kept])
     model = default_table(
         ("all",),
         items,
@@ -227,19 +237,14 @@ def read_published(
     )
     for slots, values in found:
         model.value[model.item_rows[slots, : values.shape[1]]] = values
-    tied = pd.Series(model.value).groupby(model.tie).transform("first")
-    if (apart := np.flatnonzero((model.tie > 0) & (np.abs(model.value - tied) > _SAME))).size:
-        raise ModelError(
-            f"A rating scale's items share their thresholds, but {model.describe(apart)} differ "
-            "from the first item's. Use 'gpcmIRT' or 'graded'."
-        )
+    _require_shared_thresholds(model)
     model.value[model.mean_rows[0]], model.value[model.cov_rows[0]] = means, covariance
     model.free[:], model.tie[:] = False, 0
     codes = np.where(kept, first_code + np.arange(sizes.max())[:, None] % sizes, np.nan)
     return (
         model.checked(),
         itemtypes,
-        Responses.unchecked(pd.DataFrame(codes, columns=frame.index), ()),
+        Responses.of(read_wide(codes, ())._replace(items=labels), (), None),
     )
 
 

@@ -1,5 +1,7 @@
 """Weights that make a sample match its population, by iterative proportional fitting."""
 
+from collections import Counter, defaultdict
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +29,7 @@ def _label(value: Any) -> str:
         return str(value).strip()
 
 
-def _margin(data: pd.DataFrame, variable: Any, rows: pd.DataFrame) -> Margin:
+def _margin(data: pd.DataFrame, variable: Any, levels: list[str], shares: Floats) -> Margin:
     if variable not in data.columns:
         raise DataError(
             f"The margins name {variable!r}, but the data have {listing(data.columns)}."
@@ -36,31 +38,41 @@ def _margin(data: pd.DataFrame, variable: Any, rows: pd.DataFrame) -> Margin:
     if codes.min() < 0:
         row = data.index[codes.argmin()]
         raise DataError(f"{variable!r} is missing in row {row}. Fill it in, or drop the row.")
-    levels, seen = pd.Index(map(_label, rows["level"])), pd.Index(map(_label, found))
-    shares = numbers_of(rows["share"], "It holds proportions.")
+    seen, counts = list(map(_label, found)), Counter(levels)
     faults = {
-        "has the levels {} more than once in the margins": levels[levels.duplicated()],
-        "has the levels {} in the data, but not in the margins": seen.difference(levels),
-        "has nobody at the levels {}. Merge them with others": levels.difference(seen),
-        "needs a share above 0 for the levels {}": levels[~(shares > 0)],
+        "has the levels {} more than once in the margins": [x for x in counts if counts[x] > 1],
+        "has the levels {} in the data, but not in the margins": sorted({*seen} - {*levels}),
+        "has nobody at the levels {}. Merge them with others": sorted({*levels} - {*seen}),
+        "needs a share above 0 for the levels {}": list(compress(levels, ~(shares > 0))),
     }
     for fault, culprits in faults.items():
-        if len(culprits):
+        if culprits:
             raise DataError(f"{variable!r} {fault.format(listing(culprits))}.")
     if abs(shares.sum() - 1) > _ROUNDED_SHARES:
         raise DataError(f"The shares of {variable!r} sum to {shares.sum():g}. They must sum to 1.")
-    return Margin(levels.get_indexer(seen)[codes], shares / shares.sum())
+    places = {level: place for place, level in enumerate(levels)}
+    return Margin(np.array([places[level] for level in seen])[codes], shares / shares.sum())
 
 
 def margins_of(data: Any, population_margins: Any) -> list[Margin]:
     data, table = (pd.DataFrame(as_pandas(each)) for each in (data, population_margins))
-    if table.shape[1] != 3 or table.empty or data.empty or table.isna().any(axis=None):
+    if (
+        table.shape[1] != 3
+        or table.empty
+        or data.empty
+        or pd.isna(cells := table.to_numpy(object)).any()
+    ):
         raise ModelError(
             "Raking needs data, and population_margins with three full columns: the variable, its "
             "level, and that level's share of the population."
         )
-    table = table.set_axis(["variable", "level", "share"], axis="columns")
-    return [_margin(data, name, rows) for name, rows in table.groupby("variable", sort=False)]
+    shares, rows_of = numbers_of(table.iloc[:, 2], "It holds proportions."), defaultdict(list)
+    for row, variable in enumerate(cells[:, 0]):
+        rows_of[variable].append(row)
+    return [
+        _margin(data, variable, list(map(_label, cells[rows, 1])), shares[rows])
+        for variable, rows in rows_of.items()
+    ]
 
 
 def compute_weights(data: Any, population_margins: Any, standardized: bool = True) -> Floats:

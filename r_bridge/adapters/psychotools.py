@@ -92,7 +92,11 @@ def fit_problem(problem: RaschProblem) -> RaschFit:
         aic=reply["aic"].item(),
         bic=reply["bic"].item(),
         converged=converged,
-        notes=(*convergence_notes(r_package, converged), *problem.notes),
+        notes=(
+            *convergence_notes(r_package, converged),
+            *problem.notes,
+            *problem.sample.key_notes(),
+        ),
         backend=r_package,
         problem=problem,
         scale=RScale(
