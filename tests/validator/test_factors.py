@@ -100,3 +100,14 @@ def test_compare_aligns_the_signs(new_mirt):
     fits = [backend.mirt(DATA, 2) for backend in (pyirt, r_bridge)]
     assert (fits[0].coef()["a1"] * fits[1].coef()["a1"]).sum() < 0
     assert (report := validation.compare(*fits)).ok, report.diagnosis
+
+
+@deep
+def test_errors_off_the_peak_are_excused_only_if_they_agree_on_it(new_mirt, monkeypatch):
+    shape = {"slope_spread": 0.25, "easiness": 0.7, "categories": 4, "correlation": 0.15}
+    study = FactorRecipe(900, 8, 1.6, **shape, seed=652, kind="constrained").study("graded", True)
+    assert_cites(validation.check(study), Known.MIRT_OFF_THE_PEAK)
+    monkeypatch.setattr("pyirt.mml.multi.differences._STEP", 0.05)
+    report = validation.check(study)
+    assert not report.ok
+    assert str(Known.MIRT_OFF_THE_PEAK) not in {row.note for row in report.rows}

@@ -10,6 +10,7 @@ import pytest
 import pyirt
 import r_bridge
 import validation
+from pyirt.diagnostics import sum_scores
 from pyirt.diagnostics.cohorts import cohorts_of
 from pyirt.diagnostics.curves import GroupItems
 from pyirt.diagnostics.sum_scores import score_tables
@@ -193,3 +194,13 @@ def test_mirts_m2_is_off_its_distribution_with_missing_answers(new_mirt):
     assert ours < 2 < 3 < theirs
     with pytest.raises(r_bridge.RError, match="no valid M2"):
         in_r.m2()
+
+
+def test_s_x2_pools_a_sparse_last_category_as_mirt_does(live_mirt, monkeypatch):
+    data = pyirt.simdata(1.2, [[1.5, 0, -1.5, -4]] * 5, 300, seed=2)
+    fit = pyirt.mirt(data, compat=True)
+    theirs = at(r_bridge, data, pars=fit.parameters).itemfit()
+    pd.testing.assert_frame_equal(fit.itemfit(), theirs)
+    monkeypatch.setattr(sum_scores, "_pearson", sum_scores._pearson.py_func)
+    monkeypatch.setattr(sum_scores, "_join_last_columns", lambda *_: None)
+    assert (fit.itemfit()["df.S_X2"] > theirs["df.S_X2"]).any()
