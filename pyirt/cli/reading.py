@@ -89,10 +89,11 @@ def read_item_file(
     source = source_of(arguments, arguments.file, labels=labels, ids=ids, long=long)
     table = read_table(source)
     columns, others = list(table.columns), list[str]()
+    person = source.id_column(columns) or "id"
 
     def of_each_person(column: "pd.Series[Any]", what: str) -> Any:
         if source.is_long(columns):
-            distinct = table[[column_named(table, ids[0])]].assign(value=column).drop_duplicates()
+            distinct = table[[column_named(table, person)]].assign(value=column).drop_duplicates()
             if (varies := distinct.iloc[:, 0].duplicated()).any():
                 raise DataError(
                     f"The {what} on line {varies.idxmax()} differs from that person's first."
@@ -112,7 +113,7 @@ def read_item_file(
         others += [name] if arguments.items else covariates(columns, name)
     items = arguments.items
     if items and not source.is_long(columns):  # a range may take in the other columns
-        items = [n for n in columns_named(table, items) if n not in others + find(ids[0], columns)]
+        items = [n for n in columns_named(table, items) if n not in [*others, person]]
     responses = responses_of(
         table.drop(columns=others),
         source,

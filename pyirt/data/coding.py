@@ -11,6 +11,7 @@ from pyirt.errors import DataError, listing
 from pyirt.numerics.arrays import Floats, Ints
 
 MOST_CATEGORIES = 100
+_LOWEST_USUAL_CODE = 7  # of those that surveys use for missing
 _DIRECT_CODES = 64  # codes from 0 up to here index a tally as they are
 
 
@@ -71,13 +72,36 @@ def _strays(codes: Sequence[int]) -> list[int]:
     return list(codes[last + 1 :]) if ends_a_run and len(codes) - last > 2 else []
 
 
+def _tops_beyond_a_gap(coded: Coded) -> set[int]:
+    """A 9 above 1 to 7. By chance one item may lack an 8, but not several that have a 9."""
+    *lower, top = sorted(set().union(*set(coded.categories))) or [0]
+    is_apart = top >= _LOWEST_USUAL_CODE and lower[-2:] == [top - 3, top - 2]
+    return {top} if is_apart and sum(top in own for own in coded.categories) > 2 else set()
+
+
+def check_missing(coded: Coded, names: Sequence[Hashable], missing: Collection[float]) -> None:
+    """A 9 that means missing among 0 and 1 is a score in an essay of 0 to 10."""
+    distinct = [codes for codes in dict.fromkeys(coded.categories) if codes]
+    for code in missing:
+        if all(codes[0] - 2 < code < codes[-1] + 2 for codes in distinct):
+            continue
+        for codes in distinct:
+            if codes[0] < code < codes[-1] and {code - 1, code + 1} <= {*codes, *missing}:
+                raise DataError(
+                    f"The missing code {code:g} lies among the scores of item "
+                    f"{names[coded.categories.index(codes)]!r}, which run from {codes[0]} to "
+                    f"{codes[-1]}. Empty the cells where it means missing, and do not declare it."
+                )
+
+
 def check_codes(coded: Coded, names: Sequence[Hashable], real: Collection[int]) -> None:
     """Refuse codes that probably mean 'missing'."""
     distinct = dict.fromkeys(coded.categories)
     # An item with one real code and one stray shows no run of its own.
     pooled = set(_strays(sorted(set().union(*distinct))))
+    tops = _tops_beyond_a_gap(coded)
     for codes in distinct:
-        suspects = set(_strays(codes)) | (pooled.intersection(codes) if len(codes) < 3 else set())
+        suspects = set(_strays(codes)) | (pooled | tops if len(codes) < 3 else tops) & set(codes)
         if strays := sorted(suspects.difference(real)):
             raise DataError(
                 f"Item {names[coded.categories.index(codes)]!r} has the codes "

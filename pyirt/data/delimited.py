@@ -42,6 +42,11 @@ def _one_column(path: Path, lines: Sequence[str]) -> _Layout:
     return _Layout(",", [texts[above[-1]]], above[-1] + 1)
 
 
+def _n_filled(row: list[str]) -> int:
+    """Row names have an empty cell above them."""
+    return len(row) if all(row[1:]) and any(row) else sum(map(bool, row))
+
+
 def _is_name(cell: str) -> bool:
     return cell not in _MISSING and not _NUMBER.match(cell)
 
@@ -62,8 +67,9 @@ def _refuse_false_header(path: Path, rows: Sequence[list[str]], ends: Sequence[i
         above = zip(later[0][0], first_data, strict=True)
         if all(_is_name(cell) for cell, number in above if _NUMBER.fullmatch(number)):
             raise DataError(
-                f"Lines {ends[0]} and {later[0][1]} of {path} both look like a header. Delete "
-                "one, or give the line just above the data with header=."
+                f"Lines {ends[0]} and {later[0][1]} of {path} both look like a header. If the "
+                f"first is a title, pass header={later[0][1]}. Otherwise delete the second, or "
+                "replace its words by numbers or empty cells."
             )
 
 
@@ -88,7 +94,7 @@ def _layout(source: Source, lines: Sequence[str], separators: Sequence[str]) -> 
     cells, header = [[cell.strip() for cell in row] for row in rows], 0
     if source.header is None:
         # A title padded with separators is as wide as the header, but nearly empty.
-        filled = [sum(map(bool, row)) * (len(row) >= width - 1) for row in cells]
+        filled = [_n_filled(row) * (len(row) >= width - 1) for row in cells]
         header = int(np.argmax(np.array(filled) > max(filled) / 2))
         _refuse_false_header(path, cells[header:], ends[header:])
     names = [cell.replace("\n", " ") for cell in cells[header]]
@@ -147,8 +153,8 @@ def table_in(text: str, source: Source, separators: Sequence[str] = _SEPARATORS)
         _check_rows(path, lines := lines[start:], layout)
         columns = [name or f"column {n + 1}" for n, name in enumerate(names)]
         # NA may be someone's initials. In a long file it would merge all who lack an id.
-        ids = [] if source.is_long(columns) else source.ids[:1]
-        missing: Any = {n: [""] if find(name, ids) else _MISSING for n, name in enumerate(columns)}
+        person = None if source.is_long(columns) else source.id_column(columns)
+        missing: Any = {n: [""] if name == person else _MISSING for n, name in enumerate(columns)}
         table = pd.read_csv(
             io.StringIO(body := "\n".join(lines)),
             sep=separator,

@@ -11,7 +11,7 @@ from pyirt.data.delimited import table_in
 from pyirt.data.foreign import READERS, read_foreign
 from pyirt.data.layouts import read_long, read_wide
 from pyirt.data.responses import Codebook, Codes, Responses, declared
-from pyirt.data.source import LONG, ROW_NAMES, USUAL_IDS, Source, id_columns, long_columns
+from pyirt.data.source import LONG, ROW_NAMES, Source, id_columns, long_columns
 from pyirt.errors import DataError, DataWarning, listing, warn
 
 LARGEST_FILE = 2_000_000_000  # bytes
@@ -78,11 +78,10 @@ def read_responses(
 
 def by_person(table: pd.DataFrame, source: Source) -> pd.DataFrame:
     """A wide table, indexed by its ids if it has any."""
-    has_row_names = ROW_NAMES in table and table[ROW_NAMES].nunique() == len(table)
-    if source.ids == USUAL_IDS and not find("id", list(table.columns)):
-        return table.set_index(ROW_NAMES).rename_axis("id") if has_row_names else table
-    table = table.set_index(column_named(table, source.ids[0]))
-    return table.drop(columns=ROW_NAMES, errors="ignore") if has_row_names else table
+    if not (person := source.id_column(table.columns)):
+        return table
+    table = table.set_index(column_named(table, person)).drop(columns=ROW_NAMES, errors="ignore")
+    return table.rename_axis("id") if person == ROW_NAMES else table
 
 
 def _wide_items(
@@ -128,7 +127,8 @@ def responses_of(
     if source.long != LONG or source.is_long(table.columns):
         if items is not None:
             raise DataError("items= selects columns of a wide file, but this file is long.")
-        names = [column_named(table, name) for name in (source.ids[0], *source.long)]
+        person = source.id_column(table.columns) or "id"
+        names = [column_named(table, name) for name in (person, *source.long)]
         labelled = read_long(table, (names[0], names[1], names[2]), duplicates, missing)
     else:
         labelled = read_wide(_wide_items(table, source, items, list(known)), missing)

@@ -153,6 +153,13 @@ def _r_column(column: Any) -> Any:
     return np.where(is_missing | ((low <= numbers) & (numbers <= high)), np.nan, numbers)
 
 
+def _numbered_rows(names: Any) -> list[str]:
+    """A subset keeps its rows' numbers. R stores 1, 2, 3, ... as NA and their count."""
+    numbers = names.numbers if names and not names.is_text else np.empty(0)
+    is_plain = np.isnan(numbers).any() or (numbers == np.arange(1, numbers.size + 1)).all()
+    return [] if is_plain else [f"{number:.0f}" for number in numbers]
+
+
 def _r_data(source: Source) -> pd.DataFrame:
     from pyirt.data.serialized import RValue
 
@@ -178,7 +185,7 @@ def _r_data(source: Source) -> pd.DataFrame:
                 f"Column {nested[0]!r} of {source.path} is itself a table. Save it alone."
             )
         table = pd.DataFrame({name: _r_column(part) for name, part in parts.items()})
-        rows = found.texts_of("row.names")
+        rows = found.texts_of("row.names") or _numbered_rows(found.attribute("row.names"))
     has_ids = any(find(name, list(table.columns)) for name in (*source.ids, "id"))
     return _finished(table.assign(id=rows) if rows and not has_ids else table, source, {})
 

@@ -1,6 +1,6 @@
 """Catch ids and totals among the columns of items."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 
@@ -9,9 +9,30 @@ from pyirt.errors import DataError, listing
 from pyirt.numerics.arrays import Floats, Ints
 
 _FEWEST_PERSONS = 10  # with fewer, a column can look like either by chance
-_DISTINCT_IN_IDS = 0.9
+_MOSTLY = 0.9  # ids may repeat, and totals have slips
+_ID_TO_USUAL = 1.5  # in distinct values
 _MOST_ITEMS_SEARCHED = 400
 _PERSONS_PER_ITEM = 4
+
+
+def _refuse_ids(coded: Coded, names: Sequence[Hashable], usual: int, real: Collection[int]) -> None:
+    for name, codes, n in zip(names, coded.categories, coded.tally.sum(axis=1), strict=True):
+        is_distinct = n >= _FEWEST_PERSONS and len(codes) >= _MOSTLY * n
+        if is_distinct and len(codes) > _ID_TO_USUAL * usual and codes[-1] not in real:
+            raise DataError(
+                f"Column {name!r} has a different value in nearly every row, like an id. Leave it "
+                f"out, or make it the index. If it is an item, say so with real=[{codes[-1]}]."
+            )
+
+
+def _is_sum(coded: Coded, codes: Floats, column: int, multiples: Floats) -> bool:
+    """Of the other columns, times these multiples; the last is that of 1."""
+    is_own = np.arange(len(codes))[:, None] == column
+    # Those at its lowest code prove nothing: on a hard test they are at every item's.
+    is_above = coded.answers.sum_by_person(is_own * np.arange(codes.shape[1], dtype=float)) > 0
+    remainders = coded.answers.sum_by_person(codes * np.where(is_own, -1, multiples[:-1, None]))
+    matches = remainders[is_above] + multiples[-1] == 0
+    return bool(matches.size >= _FEWEST_PERSONS and matches.mean() >= _MOSTLY)
 
 
 def _subtotals(coded: Coded, codes: Floats, wide: Ints) -> Floats:
@@ -26,37 +47,26 @@ def _subtotals(coded: Coded, codes: Floats, wide: Ints) -> Floats:
     return np.linalg.solve(squares, parts.T @ rows[:, wide]).T.round()
 
 
-def refuse_ids_and_totals(coded: Coded, names: Sequence[Hashable]) -> None:
-    sizes = [len(own) for own in coded.categories]
-    usual, n_items = sorted(sizes)[(len(sizes) - 1) // 2], len(sizes)
-    if max(sizes) == usual or n_items < 3:
-        return
-    n_values, n_given = np.array(sizes), coded.tally.sum(axis=1)
-    is_judged = n_given >= _FEWEST_PERSONS
-    is_id = is_judged & (n_values >= _DISTINCT_IN_IDS * n_given) & (n_values > 1.5 * usual)
-    if is_id.any():
-        raise DataError(
-            f"Column {names[int(is_id.argmax())]!r} has a different value in nearly every row, "
-            "like an id. Leave it out, or make it the index."
-        )
-    codes = np.zeros(coded.tally.shape)
+def _refuse_totals(coded: Coded, names: Sequence[Hashable], usual: int) -> None:
+    sizes, codes = np.array(list(map(len, coded.categories))), np.zeros(coded.tally.shape)
     for item, own in enumerate(coded.categories):
         codes[item, : len(own)] = own
-
-    def is_sum(column: int, multiples: Floats) -> bool:
-        """Of the other columns, times these multiples; the last is that of 1."""
-        factors = np.where(np.arange(n_items) == column, -1, multiples[:-1])
-        remainders = coded.answers.sum_by_person(codes * factors[:, None]) + multiples[-1]
-        return bool(is_judged[column] and np.count_nonzero(remainders == 0) >= n_given[column])
-
-    widest = int(n_values.argmax())
-    if sizes.count(sizes[widest]) == 1 and is_sum(widest, np.append(np.ones(n_items), 0)):
+    widest, all_others = int(sizes.argmax()), np.append(np.ones(sizes.size), 0)
+    if np.count_nonzero(sizes == sizes[widest]) == 1 and _is_sum(coded, codes, widest, all_others):
         raise DataError(f"Column {names[widest]!r} is the total of the others. Leave it out.")
-    wide = np.flatnonzero((n_values > 2 * usual) & (n_given > n_items + _FEWEST_PERSONS))
-    if wide.size and n_items <= _MOST_ITEMS_SEARCHED:
+    wide = np.flatnonzero(sizes >= max(2 * usual - 1, 3))  # as is the sum of two usual items
+    if wide.size and sizes.size <= _MOST_ITEMS_SEARCHED:
         for column, multiples in zip(wide.tolist(), _subtotals(coded, codes, wide), strict=True):
-            if (parts := np.flatnonzero(multiples[:-1])).size > 1 and is_sum(column, multiples):
+            parts = np.flatnonzero(multiples[:-1]).tolist()
+            if len(parts) > 1 and _is_sum(coded, codes, column, multiples):
                 raise DataError(
                     f"Column {names[column]!r} is the total of "
-                    f"{listing(names[item] for item in parts.tolist())}. Leave it out."
+                    f"{listing(names[item] for item in parts)}. Leave it out."
                 )
+
+
+def refuse_ids_and_totals(coded: Coded, names: Sequence[Hashable], real: Collection[int]) -> None:
+    sizes = sorted(map(len, coded.categories))
+    if len(sizes) > 2 and sizes[-1] > (usual := sizes[(len(sizes) - 1) // 2]):
+        _refuse_ids(coded, names, usual, real)
+        _refuse_totals(coded, names, usual)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from pyirt.data.answers import Answers
-from pyirt.data.coding import categorise, check_codes
+from pyirt.data.coding import categorise, check_codes, check_missing
 from pyirt.data.layouts import Labelled, read_long, read_sparse, read_wide
 from pyirt.data.nonitems import refuse_ids_and_totals
 from pyirt.data.tables import Persons, default_item_names
@@ -123,7 +123,8 @@ class Responses(Immutable):
         items = labelled.items or default_item_names(labelled.answers.n_items)
         coded = categorise(labelled.answers, items)
         if real is not None:
-            refuse_ids_and_totals(coded, items)
+            refuse_ids_and_totals(coded, items, real)
+            check_missing(coded, items, missing)
             check_codes(coded, items, real)
         vars(self).update(
             coded._asdict(),

@@ -25,6 +25,12 @@ class Source(NamedTuple):
     def text_columns(self) -> list[str]:
         return [*self.labels, *self.ids, self.long[0]] if self.ids else [*self.labels]
 
+    def id_column(self, columns: Iterable[str]) -> str | None:
+        """The first of `ids` that is there. One that the user named stands even if it is not."""
+        among = list(columns)
+        found = (own for name in self.ids for own in find(name, among))
+        return next(found, self.ids[0] if len(self.ids) == 1 else None)
+
     def is_long(self, columns: Iterable[str]) -> bool:
         among = list(columns)
         return all(find(name, among) for name in self.long)

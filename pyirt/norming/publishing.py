@@ -76,7 +76,7 @@ class NormTables(Displayed):
         title, *about = *self.headline, *self._footer()
         return {
             "Raw to norm": self.by_raw,
-            "Norm to raw": self.by_norm,
+            "Norm to raw": self.by_norm.rename(columns={"norm": "raw"}),
             "Details": self.long,
             "About": pd.DataFrame({title: about}),
         }

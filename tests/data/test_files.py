@@ -173,3 +173,10 @@ def test_an_id_may_look_like_a_word_for_missing(read):
     assert list(read("id,a\nNA,1\nNone,0\nJB,NA\n").index) == ["NA", "None", "JB"]
     with pytest.raises(DataError, match="no column 'id'"):
         read("a,b\n1,0\n0,1\n", person="id")
+
+
+def test_row_names_are_never_an_item(read):
+    with pytest.warns(DataWarning, match="'0', 'NA' have several rows"):
+        table = read(",a\n0,1\nNA,0\n0,1\nNA,1\n")
+    assert (list(table.index), list(table.columns)) == (["0", "NA", "0", "NA"], ["a"])
+    assert read(",item,resp\nAnn,a,1\nBo,a,0\n")["a"].to_dict() == {"Ann": 1, "Bo": 0}

@@ -95,6 +95,7 @@ def test_r_data(live_psychotools, tmp_path):
     WIDE.to_csv(tmp_path / "a.csv", index=False)
     code = """
     d <- read.csv("a.csv", colClasses = c(id = "character")); saveRDS(d, "frame.rds")
+    saveRDS(d[c(2, 5, 9), -1], "subset.rds")
     m <- `rownames<-`(as.matrix(d[-1]), d$id); saveRDS(m, "matrix.rds", compress = "xz")
     d$q0 <- factor(d$q0); d$q1 <- structure(replace(d$q1, is.na(d$q1), 9), na_values = 9)
     note <- "text"; save(d, note, file = "one.RData"); save(d, m, file = "two.rda")
@@ -104,6 +105,7 @@ def test_r_data(live_psychotools, tmp_path):
     for name in ("frame.rds", "matrix.rds", "one.RData"):
         assert_is_clean(pyirt.read_responses(tmp_path / name))
     assert_is_clean(pyirt.read_responses(tmp_path / "two.rda", sheet="m"))
+    assert list(pyirt.read_responses(tmp_path / "subset.rds").persons) == ["2", "5", "9"]
     with pytest.raises(pyirt.DataError, match="2 tables with data"):
         pyirt.read_responses(tmp_path / "two.rda")
 

@@ -285,6 +285,8 @@ def test_asymptotes_without_a_slope_are_reported_as_flat():
     ("columns", "message"),
     [
         (lambda d: {"id": range(80), "row": range(1, 81)}, "'id' .* like an id"),
+        (lambda d: {"two": d["Item_2"] + d["Item_7"]}, "'two' is the total of 'Item_2', 'Item_7'"),
+        (lambda d: {"slip": d.sum(axis=1) + (d.index == 3)}, "'slip' is the total of the others"),
         (lambda d: {"id": [0, *range(79)]}, "'id' .* like an id"),
         (
             lambda d: {"odd": d.iloc[:, ::2].sum(axis=1), "all": d.sum(axis=1)},
@@ -300,7 +302,7 @@ def test_several_ids_and_subtotals_are_named(columns, message):
     data = pyirt.simdata(1.2, np.linspace(-1, 1, 10), 80, seed=0)
     with pytest.raises(pyirt.DataError, match=message):
         pyirt.Responses(data.assign(**columns(data)))
-    essay = np.minimum(data.iloc[:, :6].sum(axis=1), 5)
+    essay = (data.sum(axis=1) / 2 + np.random.default_rng(0).normal(size=80)).round().clip(0, 5)
     assert pyirt.Responses(data.assign(essay=essay)).shape == (80, 11)
 
 
@@ -326,3 +328,25 @@ def test_untyped_columns_with_gaps_reach_any_r_function(live_mirt):
     table = pd.DataFrame({"a": [pd.NA, 2, 1], "b": [True, None, False], "n": [1, 2, 1]})
     rows = np.asarray(r_bridge.call("mirt::expand.table", table), float)
     np.testing.assert_array_equal(rows, [[np.nan, 1], [2, np.nan], [2, np.nan], [1, 0]])
+
+
+def test_true_items_are_not_taken_for_totals_or_ids():
+    data = pyirt.simdata(1.5, [-2] * 5, 1000, seed=0)
+    marked = pd.Series(np.arange(1000) % 5).where(data.sum(axis=1) > 2)
+    assert pyirt.Responses(data.assign(essay=marked)).shape == (1000, 6)
+    small = pyirt.simdata(1, [0] * 8, 12, seed=0).assign(essay=[*range(8, 19), 12])
+    with pytest.raises(pyirt.DataError, match=r"like an id.*real=\[18\]"):
+        pyirt.Responses(small)
+    assert pyirt.Responses(small, real=[18]).shape == (12, 9)
+
+
+def test_a_missing_code_is_not_taken_from_an_item_where_it_is_a_score():
+    data = pyirt.simdata(1, [0] * 4, 110, seed=0).assign(essay=np.arange(110) % 11)
+    data.iloc[0, 0] = 9
+    with pytest.raises(pyirt.DataError, match="code 9 lies among the scores of item 'essay'"):
+        pyirt.Responses(data, missing=[9])
+    likert = pyirt.simdata(1.2, [[1.5, 0.5, -0.5, -1.5]] * 4, 200, seed=0) + 1
+    assert set(pyirt.Responses(likert, missing=[3]).categories) == {(1, 2, 4, 5)}
+    likert.iloc[:5] = 7
+    with pytest.raises(pyirt.DataError, match=r"missing=\[7\]"):
+        pyirt.Responses(likert)
