@@ -25,14 +25,17 @@ def _refuse_ids(coded: Coded, names: Sequence[Hashable], usual: int, real: Colle
             )
 
 
-def _is_sum(coded: Coded, codes: Floats, column: int, multiples: Floats) -> bool:
-    """Of the other columns, times these multiples; the last is that of 1."""
+def _is_sum(coded: Coded, codes: Floats, column: int, multiples: Floats, fewest: int) -> bool:
+    """Of the other columns, times these multiples; the last is that of 1.
+
+    Slips are allowed only among the persons beyond the `fewest`.
+    """
     is_own = np.arange(len(codes))[:, None] == column
     # Those at its lowest code prove nothing: on a hard test they are at every item's.
     is_above = coded.answers.sum_by_person(is_own * np.arange(codes.shape[1], dtype=float)) > 0
     remainders = coded.answers.sum_by_person(codes * np.where(is_own, -1, multiples[:-1, None]))
     matches = remainders[is_above] + multiples[-1] == 0
-    return bool(matches.size >= _FEWEST_PERSONS and matches.mean() >= _MOSTLY)
+    return bool(np.count_nonzero(~matches) <= (1 - _MOSTLY) * (matches.size - fewest))
 
 
 def _subtotals(coded: Coded, codes: Floats, wide: Ints) -> Floats:
@@ -52,13 +55,17 @@ def _refuse_totals(coded: Coded, names: Sequence[Hashable], usual: int) -> None:
     for item, own in enumerate(coded.categories):
         codes[item, : len(own)] = own
     widest, all_others = int(sizes.argmax()), np.append(np.ones(sizes.size), 0)
-    if np.count_nonzero(sizes == sizes[widest]) == 1 and _is_sum(coded, codes, widest, all_others):
+    is_alone = np.count_nonzero(sizes == sizes[widest]) == 1
+    if is_alone and _is_sum(coded, codes, widest, all_others, _FEWEST_PERSONS):
         raise DataError(f"Column {names[widest]!r} is the total of the others. Leave it out.")
     wide = np.flatnonzero(sizes >= max(2 * usual - 1, 3))  # as is the sum of two usual items
     if wide.size and sizes.size <= _MOST_ITEMS_SEARCHED:
         for column, multiples in zip(wide.tolist(), _subtotals(coded, codes, wide), strict=True):
             parts = np.flatnonzero(multiples[:-1]).tolist()
-            if len(parts) > 1 and _is_sum(coded, codes, column, multiples):
+            is_plain = len(parts) > 1 and np.abs(multiples[:-1]).max() == 1
+            # These multiples were fitted, so they need more persons to bear them out.
+            fewest = max(2 * _FEWEST_PERSONS, sizes.size + _FEWEST_PERSONS // 2)
+            if is_plain and _is_sum(coded, codes, column, multiples, fewest):
                 raise DataError(
                     f"Column {names[column]!r} is the total of "
                     f"{listing(names[item] for item in parts)}. Leave it out."
