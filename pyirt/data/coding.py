@@ -86,7 +86,7 @@ def check_missing(coded: Coded, names: Sequence[Hashable], missing: Collection[f
         if all(codes[0] - 2 < code < codes[-1] + 2 for codes in distinct):
             continue
         for codes in distinct:
-            if codes[0] < code < codes[-1] and {code - 1, code + 1} <= {*codes, *missing}:
+            if codes[0] < code < codes[-1] and {code - 1, code + 1} & {*codes, *missing}:
                 raise DataError(
                     f"The missing code {code:g} lies among the scores of item "
                     f"{names[coded.categories.index(codes)]!r}, which run from {codes[0]} to "

@@ -15,6 +15,7 @@ from pyirt.data.source import LONG, ROW_NAMES, Source, id_columns, long_columns
 from pyirt.errors import DataError, DataWarning, listing, warn
 
 LARGEST_FILE = 2_000_000_000  # bytes
+_IF_LONG = "If each row is one answer, name its two columns with"
 
 
 def read_table(source: Source) -> pd.DataFrame:
@@ -88,18 +89,15 @@ def _wide_items(
     table: pd.DataFrame, source: Source, items: Sequence[str] | None, known: Sequence[str]
 ) -> pd.DataFrame:
     """`known` are a model's items."""
-    table, as_long = (
-        by_person(table, source),
-        "If each row is one answer, name its two columns with",
-    )
+    table = by_person(table, source)
     if items is None and find("item", list(table.columns)):
         raise DataError(
-            f"{source.path} has a column item, but none named resp. {as_long} "
+            f"{source.path} has a column item, but none named resp. {_IF_LONG} "
             "long=['item', 'COLUMN']. Otherwise choose the items with items=."
         )
     if repeated := table.index[table.index.duplicated()].dropna().unique().tolist():
         note = f"The ids {listing(repeated)} have several rows. Each counts as a person."
-        warn(note + f" {as_long} long=." * (2 * table.index.nunique() < len(table)), DataWarning)
+        warn(note + f" {_IF_LONG} long=." * (2 * table.index.nunique() < len(table)), DataWarning)
     if items is None and known and not (items := [n for n in table.columns if find(n, known)]):
         raise DataError(
             f"The model's items are {listing(known)}, but the file's columns are "
@@ -128,6 +126,8 @@ def responses_of(
         if items is not None:
             raise DataError("items= selects columns of a wide file, but this file is long.")
         person = source.id_column(table.columns) or "id"
+        if person == ROW_NAMES and table[person].is_unique:
+            raise DataError("The row names only number the answers. Name the ids with person=.")
         names = [column_named(table, name) for name in (person, *source.long)]
         labelled = read_long(table, (names[0], names[1], names[2]), duplicates, missing)
     else:

@@ -124,8 +124,8 @@ class Responses(Immutable):
         coded = categorise(labelled.answers, items)
         if real is not None:
             refuse_ids_and_totals(coded, items, real)
-            check_missing(coded, items, missing)
             check_codes(coded, items, real)
+            check_missing(coded, items, missing)
         vars(self).update(
             coded._asdict(),
             items=items,

@@ -179,4 +179,6 @@ def test_row_names_are_never_an_item(read):
     with pytest.warns(DataWarning, match="'0', 'NA' have several rows"):
         table = read(",a\n0,1\nNA,0\n0,1\nNA,1\n")
     assert (list(table.index), list(table.columns)) == (["0", "NA", "0", "NA"], ["a"])
-    assert read(",item,resp\nAnn,a,1\nBo,a,0\n")["a"].to_dict() == {"Ann": 1, "Bo": 0}
+    assert read(",item,resp\nAnn,a,1\nBo,a,0\nBo,b,1\n")["a"].to_dict() == {"Ann": 1, "Bo": 0}
+    with pytest.raises(DataError, match="only number the answers"):
+        read(",pupil,item,resp\n0,Ann,a,1\n1,Ann,b,0\n")
