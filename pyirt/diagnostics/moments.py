@@ -23,7 +23,7 @@ from pyirt.mml.grid import Grid
 from pyirt.mml.population import Population
 from pyirt.mml.table import ParameterTable
 from pyirt.numerics.arrays import Floats, Ints
-from pyirt.numerics.linear import triangular_factor
+from pyirt.numerics.linear import triangular_factor, whiten
 
 MOST_MOMENTS = 8000  # in one group
 FEWEST_PER_PAIR = 20  # with missing answers; the mean of fewer is far from normal
@@ -119,8 +119,6 @@ class Moments:
         """`scores` and `places` are those of the items' parameters, and `latent` holds the
         derivatives of the moments by any others.
         """
-        from scipy.linalg import LinAlgError, cholesky, solve_triangular
-
         means, implied = self._feature_means(probabilities), self.implied(probabilities, prior)
         between = (means[self.first] * means[self.second] - implied[:, None]) * np.sqrt(prior)
         covariance = between @ between.T
@@ -151,10 +149,9 @@ class Moments:
 
         covariance *= self.overlap
         try:
-            root = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        except LinAlgError:
+            whitened = whiten(covariance, columns[acts].T)
+        except np.linalg.LinAlgError:
             return System(np.full((1, acts.sum()), np.nan), free[acts[:-1]], implied.size)
-        whitened = solve_triangular(root, columns[acts].T, lower=True, check_finite=False)
         return System(triangular_factor(whitened), free[acts[:-1]], implied.size)
 
     def independence(self) -> tuple[float, int]:

@@ -7,11 +7,29 @@ from pyirt.numerics.arrays import Floats, Ints
 _SINGULAR_BELOW = 1e-10  # with the diagonal scaled to 1
 _DEPENDENT_BELOW = 1e-9  # with the columns scaled to length 1
 _INVOLVED_FROM = 0.1
+_BLOCK = 64
 
 
 def triangular_factor(matrix: Floats) -> Floats:
     """R of the QR decomposition."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def whiten(covariance: Floats, columns: Floats) -> Floats:
+    """L⁻¹·columns, for the Cholesky factor L of `covariance`, which is overwritten.
+
+    scipy has both steps, but its threads and numpy's then wait for each other's cores, which
+    triples the time. numpy has no triangular solver, so this goes by blocks.
+    """
+    whitened = np.empty(columns.shape)
+    for start in range(0, len(covariance), _BLOCK):
+        block, below = slice(start, start + _BLOCK), slice(start + _BLOCK, None)
+        done = covariance[block, :start]
+        covariance[start:, block] -= covariance[start:, :start] @ done.T
+        inverse = np.linalg.inv(np.linalg.cholesky(covariance[block, block]))
+        covariance[below, block] = covariance[below, block] @ inverse.T
+        whitened[block] = inverse @ (columns[block] - done @ whitened[:start])
+    return whitened
 
 
 def invert_information(information: Floats) -> tuple[Floats, Ints]:

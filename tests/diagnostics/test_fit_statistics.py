@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import linalg, stats
+from scipy.linalg import solve_triangular
 
 import pyirt
 import r_bridge
@@ -13,6 +14,7 @@ from pyirt.diagnostics import sum_scores
 from pyirt.diagnostics.cohorts import cohorts_of
 from pyirt.diagnostics.curves import GroupItems
 from pyirt.mml.free import FreeParameters
+from pyirt.numerics.linear import whiten
 from validation.recipes import ItemRecipe
 
 import plain
@@ -241,3 +243,11 @@ def test_a_full_length_test_and_the_slow_item_types_through_the_bridge(live_mirt
             pd.testing.assert_frame_equal(ours, theirs, rtol=1e-5, atol=1e-5)
     with pytest.raises(r_bridge.RError, match="survey weights"):
         r_bridge.mirt(responses(), survey_weights=[1, 2] * 150).itemfit()
+
+
+@pytest.mark.parametrize("size", [1, 64, 150])
+def test_whitening_by_blocks_is_scipys(size):
+    random = np.random.default_rng(0)
+    rows, columns = random.normal(size=(size, size + 3)), random.normal(size=(size, 4))
+    expected = solve_triangular(np.linalg.cholesky(rows @ rows.T), columns, lower=True)
+    np.testing.assert_allclose(whiten(rows @ rows.T, columns), expected, rtol=0, atol=1e-10)
