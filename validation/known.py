@@ -12,6 +12,10 @@ class Known(Enum):
         "mirt 1.41 to 1.46.1",
         "its default rule stops EM far from the optimum when progress is slow",
     )
+    MIRT_HISTOGRAM_DRIFTS = (
+        "mirt 1.41",
+        "its empirical histogram can drift to the edge of the grid, which cuts it off",
+    )
     MIRT_GRID = (
         "mirt 1.41 to 1.46.1",
         "its fixed nodes on [-6, 6] are too coarse or narrow for these data",

@@ -1,5 +1,6 @@
 """A fit with an empirical histogram, whose scale each side settles in its own way."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ import pandas as pd
 import pyirt
 from validation.checks.mirt.fits import Fits, finite, new_persons
 from validation.judge import Judge
+from validation.known import Known
 from validation.reference import Answer
 from validation.tolerances import TIGHT_TOL, Tolerance
 
 _PERSONS = 30
+_PILED_UP = 0.05  # of the persons, on an outermost node
 
 
 def _observe(fit: pyirt.MirtFit) -> Answer:
@@ -33,6 +36,16 @@ def _given(fits: Fits, backend: pyirt.Backend, start: Answer, **options: Any) ->
     return _observe(fits.fit(backend, dentype=histogram, pars=pars, **options))
 
 
+def _why_logliks_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | None:
+    """mirt's histogram is piled up at an edge, and mirt itself finds pyirt's more likely."""
+    is_piled_up = theirs["histogram"][[0, -1]].max() > _PILED_UP
+    if not (is_piled_up and ours["log-likelihood"] > theirs["log-likelihood"]):
+        return None
+    at_ours = fits.reference.ask("at our histogram", lambda r: _given(fits, r, ours, max_iter=0))
+    is_confirmed = Tolerance.RATIOS.holds(ours["log-likelihood"], at_ours["log-likelihood"])
+    return Known.MIRT_HISTOGRAM_DRIFTS if is_confirmed else None
+
+
 def check_histogram(fits: Fits, judge: Judge) -> None:
     with judge.layer(1):
         theirs = fits.reference.ask("defaults", lambda r: _observe(fits.fit(r)))
@@ -50,8 +63,6 @@ def check_histogram(fits: Fits, judge: Judge) -> None:
     with judge.layer(3):
         theirs = fits.reference.ask("defaults", lambda r: _observe(fits.fit(r)))
         ours = _observe(finite(fits.fit(pyirt, compat=True)))
-        tolerances = {
-            "parameter count": Tolerance.EXACT,
-            "log-likelihood": Tolerance.HISTOGRAM_LOGLIK,
-        }
-        judge.compare_all(ours, theirs, tolerances)
+        judge.compare_all(ours, theirs, {"parameter count": Tolerance.EXACT})
+        why = partial(_why_logliks_differ, fits, ours, theirs)
+        judge.compare_all(ours, theirs, {"log-likelihood": Tolerance.HISTOGRAM_LOGLIK}, why)
