@@ -12,9 +12,9 @@ class Known(Enum):
         "mirt 1.41 to 1.46.1",
         "its default rule stops EM far from the optimum when progress is slow",
     )
-    MIRT_HISTOGRAM_DRIFTS = (
+    MIRT_HISTOGRAM_WEIGHTS = (
         "mirt 1.41",
-        "its empirical histogram can drift to the edge of the grid, which cuts it off",
+        "its empirical histogram weights persons by their number of answers, and so drifts",
     )
     MIRT_GRID = (
         "mirt 1.41 to 1.46.1",

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
+from scipy.special import softmax
 
 import pyirt
+from pyirt.numerics.arrays import Floats
 from validation.checks.mirt.fits import Fits, finite, new_persons
 from validation.judge import Judge
 from validation.known import Known
@@ -14,7 +17,8 @@ from validation.reference import Answer
 from validation.tolerances import TIGHT_TOL, Tolerance
 
 _PERSONS = 30
-_PILED_UP = 0.05  # of the persons, on an outermost node
+_MUCH_NEARER = 0.25  # mirt's never settles, so it solves neither exactly
+_TINY = 1e-300
 
 
 def _observe(fit: pyirt.MirtFit) -> Answer:
@@ -36,14 +40,42 @@ def _given(fits: Fits, backend: pyirt.Backend, start: Answer, **options: Any) ->
     return _observe(fits.fit(backend, dentype=histogram, pars=pars, **options))
 
 
+def _posteriors(fits: Fits, answer: Answer) -> Floats:
+    """(persons, nodes)"""
+    table, answers = fits.table, fits.problem.sample.answers
+    curves = table.bank.curves(answer["estimates"][table.item_rows], answer["nodes"][None])
+    logs = np.log(curves.probabilities.clip(_TINY))
+    columns = np.ravel_multi_index((answers.items, answers.codes), logs.shape[:2])
+    logs = logs.reshape(-1, logs.shape[2])
+    chosen = csr_array(
+        (np.ones(columns.size), columns, answers.offsets.astype(int)),
+        (answers.n_persons, len(logs)),
+    )
+    joint: Floats = chosen @ logs + np.log(answer["histogram"].clip(_TINY))
+    return softmax(joint, axis=1)
+
+
+def _weights_by_answers(fits: Fits, theirs: Answer) -> bool:
+    """At an optimum the histogram is the mean posterior, with no weight for more answers."""
+    sample, posteriors = fits.problem.sample, _posteriors(fits, theirs)
+    right, by_answers = (
+        np.abs(np.average(posteriors, 0, weights) - theirs["histogram"]).sum()
+        for weights in (sample.weights, sample.weights * sample.answers.counts)
+    )
+    return bool(by_answers < _MUCH_NEARER * right)
+
+
 def _why_logliks_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | None:
-    """mirt's histogram is piled up at an edge, and mirt itself finds pyirt's more likely."""
-    is_piled_up = theirs["histogram"][[0, -1]].max() > _PILED_UP
-    if not (is_piled_up and ours["log-likelihood"] > theirs["log-likelihood"]):
+    """mirt's histogram solves the wrong equations, and mirt itself finds pyirt's more likely."""
+    if not (
+        fits.reference.label == "mirt 1.41"
+        and ours["log-likelihood"] > theirs["log-likelihood"]
+        and _weights_by_answers(fits, theirs)
+    ):
         return None
     at_ours = fits.reference.ask("at our histogram", lambda r: _given(fits, r, ours, max_iter=0))
     is_confirmed = Tolerance.RATIOS.holds(ours["log-likelihood"], at_ours["log-likelihood"])
-    return Known.MIRT_HISTOGRAM_DRIFTS if is_confirmed else None
+    return Known.MIRT_HISTOGRAM_WEIGHTS if is_confirmed else None
 
 
 def check_histogram(fits: Fits, judge: Judge) -> None:
