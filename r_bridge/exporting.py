@@ -40,7 +40,7 @@ def _stand_in(model: pyirt.ItemModel) -> Problem:
     factors = table.n_factors if table.is_exploratory else factors
     itemtypes: Any = dict(zip(table.items, model.itemtypes, strict=True))
     with warnings.catch_warnings(action="ignore", category=DataWarning):
-        return specify(pyirt.Responses.unchecked(data, ()), factors, itemtypes, **options)
+        return specify(pyirt.Responses.unchecked(data), factors, itemtypes, **options)
 
 
 def _with_unweighted_rows(problem: Problem) -> Problem:
@@ -75,10 +75,11 @@ def _what_mirt_loses(model: pyirt.ItemModel, problem: Problem) -> str:
             "version": 1,
             "items": [
                 {"name": label_as_json(name), "codes": list(map(int, codes)), "kept": kept}
+                | codebook.missing.own_as_json(name)
                 for name, codes, kept in items
             ],
             "groups": list(map(label_as_json, model.table.groups)),
-            "missing_codes": [code for code in codebook.missing if np.isfinite(code)],
+            **codebook.missing.as_json(),
             "compat": bool(model.compat),
             "notes": model.notes,
             "has_responses": isinstance(model, pyirt.MirtFit),

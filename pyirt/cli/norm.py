@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pyirt
 from pyirt.cli.options import add_code_options, numbers
 from pyirt.cli.output import PLOT_SUFFIXES, add_output_options, check_outputs, emit, save_plot
-from pyirt.cli.reading import read_norm_file
+from pyirt.cli.reading import missing_of, read_norm_file
 from pyirt.errors import ModelError
 
 if TYPE_CHECKING:
@@ -106,8 +106,8 @@ def run(arguments: argparse.Namespace) -> int:
     )
     tables = norms.tables(**{name: getattr(arguments, name) for name in shared})
     if arguments.save:
-        kept = {name: getattr(arguments, name) for name in ("min_norm", "max_norm", "missing")}
-        norms.save(arguments.save, **kept)
+        limits = {name: getattr(arguments, name) for name in ("min_norm", "max_norm")}
+        norms.save(arguments.save, **limits, missing=missing_of(arguments).everywhere)
     if arguments.plot:
         save_plot(norms, arguments.plot, (8, 5.5))
     if arguments.format != "table" or arguments.output:

@@ -58,7 +58,13 @@ def add_file_options(parser: argparse.ArgumentParser, weights: bool = True) -> N
 
 
 def add_code_options(add: Callable[..., object]) -> None:
-    add("--missing", type=names, default=(), metavar="7,9", help="codes that mean missing")
+    add(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="[ITEMS=]7,9",
+        help="codes that mean missing; Q1:Q20=9 is for those items only, and can be repeated",
+    )
     add("--real", type=names, default=(), metavar="CODES", help="odd codes that are true values")
     add("--encoding", default="utf-8-sig", help="of a text file (default: UTF-8)")
     add("--sheet", metavar="NAME", help="of a workbook that has several, or a table of an R file")

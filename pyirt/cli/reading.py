@@ -4,11 +4,13 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pyirt.cli.options import names
 from pyirt.errors import DataError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pyirt.data.missing import Missing
     from pyirt.data.responses import Codebook, Responses
     from pyirt.data.source import Source
     from pyirt.norming.result import Norms
@@ -24,6 +26,17 @@ def source_of(arguments: argparse.Namespace, path: str, **columns: Any) -> "Sour
     from pyirt.data.source import Source
 
     return Source(Path(path), arguments.encoding, arguments.sheet, arguments.header, **columns)
+
+
+def missing_of(arguments: argparse.Namespace) -> "Missing":
+    """From 7,9 or A,C:F=7,9."""
+    from pyirt.data.missing import Missing, declared
+
+    missing = Missing()
+    for items, _, listed in (text.rpartition("=") for text in arguments.missing):
+        codes = declared(names(listed), "missing")
+        missing |= Missing.of(dict.fromkeys(names(items), codes) if items else codes)
+    return missing
 
 
 def without_codes(values: Any, missing: tuple[float, ...]) -> Any:
@@ -42,13 +55,14 @@ def read_norm_file(arguments: argparse.Namespace, norms: "Norms | None" = None) 
 
     from pyirt.data.columns import column_named
     from pyirt.data.files import by_person, read_table
-    from pyirt.data.responses import declared
     from pyirt.data.source import id_columns
     from pyirt.data.tables import numbers_of
 
     source = source_of(arguments, arguments.file, ids=id_columns(arguments.person) if norms else ())
     table = by_person(read_table(source), source) if norms else read_table(source)
-    missing = declared(arguments.missing, "missing") + (norms.missing if norms else ())
+    if (declared := missing_of(arguments)).by_item:
+        raise DataError("Norms have no items. Give only the codes, as in --missing 999.")
+    missing = declared.everywhere + (norms.missing if norms else ())
     columns = {}
     for option in ("raw", "group", "age", "weights"):
         if name := getattr(arguments, option):
@@ -118,7 +132,7 @@ def read_item_file(
         table.drop(columns=others),
         source,
         items,
-        arguments.missing,
+        missing_of(arguments),
         arguments.real,
         arguments.duplicates,
         codebook,

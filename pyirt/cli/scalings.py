@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import pyirt
 from pyirt.cli.options import add_code_options, add_worker_options, executor_of, names
 from pyirt.cli.output import add_output_options, check_outputs, emit
-from pyirt.cli.reading import source_of, without_codes
+from pyirt.cli.reading import missing_of, source_of, without_codes
 from pyirt.errors import ModelError, check_count
 
 if TYPE_CHECKING:
@@ -67,9 +67,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _read(arguments: argparse.Namespace) -> dict[str, Any]:
     """A table for each option that names columns, and the items as responses."""
-    from pyirt.data.columns import columns_named
+    from pyirt.data.columns import columns_named, spelt_out
     from pyirt.data.merging import read_merged
-    from pyirt.data.responses import declared
 
     given = {option: getattr(arguments, option) or [] for option in _COLUMNS}
     asked = {
@@ -100,15 +99,16 @@ def _read(arguments: argparse.Namespace) -> dict[str, Any]:
             parts[option] = parts[option].iloc[:, 0]
     if parts["group"] is not None:
         parts["group"] = parts["group"].convert_dtypes()  # SPSS stores 792 as 792.0
+    missing = spelt_out(missing_of(arguments), columns["items"])
     for option in ("covariates", "outcome", "weights"):
         if parts[option] is not None:
-            parts[option] = without_codes(parts[option], declared(arguments.missing, "missing"))
-    responses = pyirt.Responses(parts["items"], missing=arguments.missing, real=arguments.real)
+            parts[option] = without_codes(parts[option], missing.everywhere)
+    responses = pyirt.Responses(parts["items"], missing=missing, real=arguments.real)
     if arguments.reverse:
         items: pd.DataFrame = responses.to_frame()
         turned = items[columns_named(items, arguments.reverse)]
         items[turned.columns] = turned.max() + turned.min() - turned
-        responses = pyirt.Responses.unchecked(items, ())
+        responses = pyirt.Responses.unchecked(items)
     parts["free_items"] = columns_named(parts["items"], arguments.free_items)
     return parts | {"items": responses}
 

@@ -12,6 +12,7 @@ from pyirt.numerics.arrays import Floats, Ints
 
 MOST_CATEGORIES = 100
 _LOWEST_USUAL_CODE = 7  # of those that surveys use for missing
+_UNUSED_BETWEEN_SCALES = 3
 _DIRECT_CODES = 64  # codes from 0 up to here index a tally as they are
 
 
@@ -79,19 +80,27 @@ def _tops_beyond_a_gap(coded: Coded) -> set[int]:
     return {top} if is_apart and sum(top in own for own in coded.categories) > 2 else set()
 
 
+def ambiguous_code(code: float, score_of: Hashable, example: Hashable) -> DataError:
+    return DataError(
+        f"The missing code {code:g} may be a score of item {score_of!r}. Declare it for each item "
+        f"in which it means missing, as in missing={{{example!r}: [{code:g}]}}."
+    )
+
+
 def check_missing(coded: Coded, names: Sequence[Hashable], missing: Collection[float]) -> None:
-    """A 9 that means missing among 0 and 1 is a score in an essay of 0 to 10."""
+    """A 9 that means missing among 0 and 1 is a score in an essay of 0 to 10, or of 0 to 9."""
     distinct = [codes for codes in dict.fromkeys(coded.categories) if codes]
     for code in missing:
         if all(codes[0] - 2 < code < codes[-1] + 2 for codes in distinct):
             continue
+        # Above a scale of 1 to 5, a 6 is no score merely because one item lacks its 4 and 5.
+        shortest = min(distinct, key=lambda codes: (len(codes) < 2, codes[-1]))
+        is_of_another_scale = shortest[-1] < code - _UNUSED_BETWEEN_SCALES
         for codes in distinct:
-            if codes[0] < code < codes[-1] and {code - 1, code + 1} & {*codes, *missing}:
-                raise DataError(
-                    f"The missing code {code:g} lies among the scores of item "
-                    f"{names[coded.categories.index(codes)]!r}, which run from {codes[0]} to "
-                    f"{codes[-1]}. Empty the cells where it means missing, and do not declare it."
-                )
+            is_among = codes[0] < code < codes[-1] and {code - 1, code + 1} & {*codes, *missing}
+            if is_among or (is_of_another_scale and code == codes[-1] + 1):
+                item, example = (names[coded.categories.index(own)] for own in (codes, shortest))
+                raise ambiguous_code(code, item, example)
 
 
 def check_codes(coded: Coded, names: Sequence[Hashable], real: Collection[int]) -> None:

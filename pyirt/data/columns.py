@@ -1,10 +1,11 @@
 """Find the columns that a user names, in any letter case."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import pandas as pd
 
+from pyirt.data.missing import Missing
 from pyirt.errors import DataError, listing
 
 
@@ -13,23 +14,37 @@ def find(name: str, among: Sequence[str]) -> list[str]:
     return [name] if name in among else [n for n in among if n.casefold() == name.casefold()]
 
 
-def column_named(table: pd.DataFrame, name: str) -> str:
-    found = find(name, list(table.columns))
-    if len(found) != 1:
-        raise DataError(
-            f"There is no column {name!r}. The columns are {listing(table.columns, 12)}."
-        )
+def _one_named(name: str, among: list[str], what: str) -> str:
+    if len(found := find(name, among)) != 1:
+        raise DataError(f"There is no {what} {name!r}. The {what}s are {listing(among, 12)}.")
     return found[0]
 
 
+def _all_named(name: str, among: list[str], what: str) -> list[str]:
+    """One, or a range such as ``V1:V20``."""
+    ends = [name] if find(name, among) else name.split(":", 1)
+    places = sorted(among.index(_one_named(end, among, what)) for end in ends)
+    return among[places[0] : places[-1] + 1]
+
+
+def column_named(table: pd.DataFrame, name: str) -> str:
+    return _one_named(name, list(table.columns), "column")
+
+
 def columns_named(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """Each name is a column, or a range such as ``V1:V20``."""
-    columns, chosen = list(table.columns), list[str]()
-    for name in [names] if isinstance(names, str) else names:
-        ends = [name] if find(name, columns) else name.split(":", 1)
-        places = sorted(columns.index(column_named(table, end)) for end in ends)
-        chosen += columns[places[0] : places[-1] + 1]
-    return list(dict.fromkeys(chosen))
+    columns, names = list(table.columns), [names] if isinstance(names, str) else names
+    return list(dict.fromkeys(c for name in names for c in _all_named(name, columns, "column")))
+
+
+def spelt_out(missing: Missing, items: Iterable[Hashable]) -> Missing:
+    """With each name or range replaced by the `items` that it stands for."""
+    by_text = {str(item): item for item in items}
+    texts = list(by_text)
+    return missing.renamed(
+        (name, by_text[text])
+        for name in missing.by_item
+        for text in _all_named(str(name), texts, "item")
+    )
 
 
 def labels_of(column: "pd.Series[Any]") -> "pd.Series[Any]":

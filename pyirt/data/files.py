@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from pyirt.data.columns import column_named, columns_named, find
+from pyirt.data.columns import column_named, columns_named, find, spelt_out
 from pyirt.data.delimited import table_in
 from pyirt.data.foreign import READERS, read_foreign
 from pyirt.data.layouts import read_long, read_wide
-from pyirt.data.responses import Codebook, Codes, Responses, declared
+from pyirt.data.missing import Codes, Missing, MissingCodes, declared
+from pyirt.data.responses import Codebook, Responses
 from pyirt.data.source import LONG, ROW_NAMES, Source, id_columns, long_columns
 from pyirt.errors import DataError, DataWarning, listing, warn
 
@@ -44,7 +45,7 @@ def read_responses(
     *,
     items: Sequence[str] | None = None,
     person: str | None = None,
-    missing: Codes = (),
+    missing: MissingCodes = (),
     real: Codes = (),
     duplicates: str = "error",
     encoding: str = "utf-8-sig",
@@ -65,7 +66,7 @@ def read_responses(
         The column of person ids, which are kept as written; by default ``id``, or else row
         names in a first column without a name. Without them, persons are labelled by line number.
     missing, real, duplicates
-        As for `Responses` and `Responses.from_long`.
+        As for `Responses` and `Responses.from_long`. A key of `missing` may be a range of items.
     encoding, sheet
         That of a text file; and which sheet, or table of an R workspace, if there are several.
     header
@@ -110,7 +111,7 @@ def responses_of(
     table: pd.DataFrame,
     source: Source,
     items: Sequence[str] | None,
-    missing: Codes,
+    missing: MissingCodes,
     real: Codes,
     duplicates: str,
     codebook: Codebook | None = None,
@@ -121,7 +122,12 @@ def responses_of(
     def as_known(name: str) -> Hashable:
         return known[found[0]] if len(found := find(name, list(known))) == 1 else name
 
-    missing = declared(missing, "missing") + (codebook.missing if codebook else ())
+    def missing_in(names: Sequence[Hashable]) -> Missing:
+        codes = spelt_out(Missing.of(missing), names)
+        if codebook:
+            codes |= codebook.missing.renamed((as_known(str(name)), name) for name in names)
+        return codes
+
     if source.long != LONG or source.is_long(table.columns):
         if items is not None:
             raise DataError("items= selects columns of a wide file, but this file is long.")
@@ -129,11 +135,14 @@ def responses_of(
         if person == ROW_NAMES and table[person].is_unique:
             raise DataError("The row names only number the answers. Name the ids with person=.")
         names = [column_named(table, name) for name in (person, *source.long)]
-        labelled = read_long(table, (names[0], names[1], names[2]), duplicates, missing)
+        codes = missing_in(table[names[1]].drop_duplicates().tolist())
+        labelled = read_long(table, (names[0], names[1], names[2]), duplicates, codes)
     else:
-        labelled = read_wide(_wide_items(table, source, items, list(known)), missing)
+        chosen = _wide_items(table, source, items, list(known))
+        codes = missing_in(list(table.columns)).renamed((name, name) for name in chosen.columns)
+        labelled = read_wide(chosen, codes)
     if codebook:
         labelled = labelled._replace(
             items=tuple(as_known(str(name)) for name in labelled.items or ())
         )
-    return Responses.of(labelled, missing, None if codebook else declared(real, "real"))
+    return Responses.of(labelled, codes, None if codebook else declared(real, "real"))

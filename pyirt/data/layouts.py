@@ -1,12 +1,13 @@
 """Read wide, long and sparse tables into labelled answers whose codes are still the user's own."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pyirt.data.answers import INVALID, LARGEST_CODE, Answers, narrow
+from pyirt.data.missing import Missing
 from pyirt.data.tables import (
     Persons,
     as_pandas,
@@ -41,10 +42,6 @@ def _not_a_code(value: float, item: Hashable, row: object) -> DataError:
     )
 
 
-def _without(values: Floats, missing: Collection[float]) -> Floats:
-    return np.where(np.isin(values, list(missing)), np.nan, values) if missing else values
-
-
 def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2 or 0 in shape:
         raise DataError(
@@ -70,7 +67,7 @@ def _matrix_of(data: Any, names: Sequence[Hashable]) -> Floats:
         return np.column_stack([numbers_of(column, _SCORE_IT) for _, column in frame.items()])
 
 
-def read_sparse(matrix: Any, missing: Collection[float]) -> Labelled:
+def read_sparse(matrix: Any, missing: Missing) -> Labelled:
     """Each stored entry is an answer, a stored 0 too."""
     if not is_sparse(matrix) or matrix.ndim != 2 or matrix.format not in ("coo", "csr", "csc"):
         raise DataError("Pass a scipy matrix in the format coo, csr or csc. Others lose zeros.")
@@ -78,14 +75,15 @@ def read_sparse(matrix: Any, missing: Collection[float]) -> Labelled:
     if matrix.shape[0] > MOST_CELLS:
         raise DataError(f"{matrix.shape[0]:,} persons are past the limit of {MOST_CELLS:,}.")
     entries = matrix.tocoo()
-    values = _without(entries.data.astype(float), missing)
+    names = default_item_names(matrix.shape[1])
+    values = missing.removed(entries.data.astype(float), names, entries.col)
     codes, places = (
         narrow(values)[0],
         (entries.row.astype(np.uint32), entries.col.astype(np.uint32)),
     )
     if (invalid := np.flatnonzero(codes == INVALID)).size:
         row, column = (int(axis[invalid[0]]) for axis in places)
-        raise _not_a_code(values[invalid[0]], f"Item_{column + 1}", row)
+        raise _not_a_code(values[invalid[0]], names[column], row)
     answers, repeat = Answers.from_rows(*places, codes, matrix.shape, False)
     if repeat is not None:
         row, column = (int(axis[repeat]) for axis in places)
@@ -93,7 +91,7 @@ def read_sparse(matrix: Any, missing: Collection[float]) -> Labelled:
     return Labelled(answers, None, range(matrix.shape[0]))
 
 
-def read_wide(data: Any, missing: Collection[float]) -> Labelled:
+def read_wide(data: Any, missing: Missing) -> Labelled:
     """A DataFrame, array, sparse matrix or list of rows, persons by items."""
     if is_sparse(data := as_pandas(data)):
         labelled = read_sparse(data, missing)
@@ -114,7 +112,7 @@ def read_wide(data: Any, missing: Collection[float]) -> Labelled:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise DataError(f"More than one column is named {listing(repeated)}. Rename them.")
     persons = data.index if is_frame(data) else range(len(data))
-    values = _without(_matrix_of(data, names), missing)
+    values = missing.removed(_matrix_of(data, names), names)
     answers = Answers.from_matrix(values)
     if answers.codes.min(initial=0) == INVALID:
         answer = int(answers.codes.argmin())
@@ -138,7 +136,7 @@ def read_long(
     table: "pd.DataFrame",
     columns: tuple[Hashable, Hashable, Hashable],
     duplicates: str,
-    missing: Collection[float],
+    missing: Missing,
 ) -> Labelled:
     """A row for each answer. Persons and items keep the order in which they first appear."""
     import pandas as pd
@@ -154,11 +152,11 @@ def read_long(
     person_of, persons = _numbered(table, columns[0])
     item_of, items = _numbered(table, columns[1])
     _check_shape((1, len(items)))
-    codes = np.empty(len(table), np.int16)
+    codes, names = np.empty(len(table), np.int16), tuple(items.tolist())
     for start in range(0, len(table), _ROWS_AT_ONCE):
-        part = table[columns[2]].iloc[start : start + _ROWS_AT_ONCE]
-        values = _without(numbers_of(part, _SCORE_IT), missing)
-        codes[start : start + part.size] = narrowed = narrow(values)[0]
+        part = table[columns[2]].iloc[rows := slice(start, start + _ROWS_AT_ONCE)]
+        values = missing.removed(numbers_of(part, _SCORE_IT), names, item_of[rows])
+        codes[rows] = narrowed = narrow(values)[0]
         if (invalid := np.flatnonzero(narrowed == INVALID)).size:
             raise _not_a_code(values[invalid[0]], columns[2], part.index[invalid[0]])
 
@@ -170,4 +168,4 @@ def read_long(
             f"{listing([items[item_of[row]]])} more than once (again in row {table.index[row]}). "
             "Select one wave or rater, or pass duplicates='first' or duplicates='last'."
         )
-    return Labelled(answers, tuple(items.tolist()), pd.Index(persons, name=columns[0]))
+    return Labelled(answers, names, pd.Index(persons, name=columns[0]))

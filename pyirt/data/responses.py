@@ -3,14 +3,15 @@
 import copy
 import itertools
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from pyirt.data.answers import Answers
-from pyirt.data.coding import categorise, check_codes, check_missing
+from pyirt.data.coding import ambiguous_code, categorise, check_codes, check_missing
 from pyirt.data.layouts import Labelled, read_long, read_sparse, read_wide
+from pyirt.data.missing import Codes, Missing, MissingCodes, declared
 from pyirt.data.nonitems import refuse_ids_and_totals
 from pyirt.data.tables import Persons, default_item_names
 from pyirt.errors import DataError, listing
@@ -19,15 +20,6 @@ from pyirt.numerics.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Codes = float | Iterable[float]
-
-
-def declared(codes: Codes, option: str) -> tuple[Any, ...]:
-    try:
-        return tuple(map(float, codes if isinstance(codes, Iterable) else [codes]))
-    except (TypeError, ValueError):
-        raise DataError(f"{option}={codes!r} must be numbers, such as {option}=[7, 9].") from None
 
 
 def item_index(items: tuple[Hashable, ...]) -> "pd.Index[Any]":
@@ -41,7 +33,7 @@ class Codebook(NamedTuple):
 
     items: tuple[Hashable, ...]
     categories: tuple[tuple[int, ...], ...]
-    missing: tuple[float, ...]
+    missing: Missing
     kept: Bools  # whether each item is in the model
 
 
@@ -54,7 +46,8 @@ class Responses(Immutable):
         A pandas or polars DataFrame, array or list of rows, persons by items, with NaN, NA or
         None for missing. Or a sparse matrix, as in `from_sparse`, if it stores any 0.
     missing
-        Codes that mean missing, such as ``[7, 9]``.
+        Codes that mean missing, such as ``[7, 9]``, or those of each item, such as
+        ``{"q1": [9], "essay": [99]}``.
     real
         Codes that are true responses although they are negative or far from the others.
 
@@ -71,11 +64,11 @@ class Responses(Immutable):
     persons: Persons
     categories: tuple[tuple[int, ...], ...]
     tally: Floats  # (items, categories)
-    missing: tuple[float, ...]
+    missing: Missing
     has_item_names: bool
 
-    def __init__(self, data: Any, *, missing: Codes = (), real: Codes = ()) -> None:
-        missing = declared(missing, "missing")
+    def __init__(self, data: Any, *, missing: MissingCodes = (), real: Codes = ()) -> None:
+        missing = Missing.of(missing)
         self._fill(read_wide(data, missing), missing, declared(real, "real"))
 
     @classmethod
@@ -87,7 +80,7 @@ class Responses(Immutable):
         response: Hashable = "resp",
         *,
         duplicates: str = "error",
-        missing: Codes = (),
+        missing: MissingCodes = (),
         real: Codes = (),
     ) -> Self:
         """Responses from a table with a row for each answer.
@@ -95,37 +88,35 @@ class Responses(Immutable):
         Persons and items keep the order in which they first appear. If a person answered an item
         twice, ``duplicates="first"`` or ``"last"`` picks the answer; by default it is an error.
         """
-        missing = declared(missing, "missing")
+        missing = Missing.of(missing)
         labelled = read_long(table, (person, item, response), duplicates, missing)
         return cls.of(labelled, missing, declared(real, "real"))
 
     @classmethod
-    def from_sparse(cls, matrix: Any, *, missing: Codes = (), real: Codes = ()) -> Self:
+    def from_sparse(cls, matrix: Any, *, missing: MissingCodes = (), real: Codes = ()) -> Self:
         """From a scipy matrix, persons by items. A cell without an entry was not answered."""
-        missing = declared(missing, "missing")
+        missing = Missing.of(missing)
         return cls.of(read_sparse(matrix, missing), missing, declared(real, "real"))
 
     @classmethod
-    def unchecked(cls, data: Any, missing: tuple[float, ...]) -> Self:
+    def unchecked(cls, data: Any, missing: MissingCodes = ()) -> Self:
         """Wide data to be scored, whose codes the calibration will judge."""
+        missing = Missing.of(missing)
         return cls.of(read_wide(data, missing), missing, None)
 
     @classmethod
-    def of(
-        cls, labelled: Labelled, missing: tuple[float, ...], real: tuple[int, ...] | None
-    ) -> Self:
+    def of(cls, labelled: Labelled, missing: Missing, real: tuple[int, ...] | None) -> Self:
         """Without `real`, the codes are not checked."""
         return cls.__new__(cls)._fill(labelled, missing, real)
 
-    def _fill(
-        self, labelled: Labelled, missing: tuple[float, ...], real: tuple[int, ...] | None
-    ) -> Self:
+    def _fill(self, labelled: Labelled, missing: Missing, real: tuple[int, ...] | None) -> Self:
         items = labelled.items or default_item_names(labelled.answers.n_items)
         coded = categorise(labelled.answers, items)
         if real is not None:
+            missing.require_among(items)
             refuse_ids_and_totals(coded, items, real)
             check_codes(coded, items, real)
-            check_missing(coded, items, missing)
+            check_missing(coded, items, missing.everywhere)
         vars(self).update(
             coded._asdict(),
             items=items,
@@ -192,6 +183,14 @@ class Responses(Immutable):
         tally = answers.tally(max(map(len, categories)))
         vars(completed).update(answers=answers, categories=categories, tally=tally)
         return completed
+
+    def as_calibrated(self, known: Mapping[Hashable, tuple[int, ...]]) -> "Responses":
+        """A missing code that is a score of every item is a choice; of only some, an oversight."""
+        for code in self.missing.everywhere:
+            scored = {code in known[item]: item for item in reversed(self.items) if item in known}
+            if len(scored) > 1:
+                raise ambiguous_code(code, scored[True], scored[False])
+        return self.with_codes(known)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyirt.data.layouts import read_wide
+from pyirt.data.missing import Missing
 from pyirt.data.responses import Responses
 from pyirt.data.tables import as_pandas, default_item_names, is_frame, is_series, numbers_of
 from pyirt.errors import DataWarning, ModelError, listing, warn
@@ -244,7 +245,7 @@ def read_published(
     return (
         model.checked(),
         itemtypes,
-        Responses.of(read_wide(codes, ())._replace(items=labels), (), None),
+        Responses.of(read_wide(codes, Missing())._replace(items=labels), Missing(), None),
     )
 
 

@@ -79,7 +79,7 @@ def specify_fixed(
             f"The old model has no estimate of {table.describe(lost)}. Rename that column, so that "
             "it counts as a new item."
         )
-    responses = responses.with_codes(codes)
+    responses = responses.as_calibrated(codes)
     itemtypes = _itemtypes(old, responses, itemtype)
     problem = specify(
         responses,

@@ -10,6 +10,7 @@ import numpy as np
 from pyirt import BACKEND
 from pyirt.data import documents
 from pyirt.data.documents import label_as_json, label_from_json, listed, require
+from pyirt.data.missing import Missing
 from pyirt.data.responses import Codebook
 from pyirt.errors import ModelError
 from pyirt.mml.defaults import default_table
@@ -61,12 +62,13 @@ def _document(model: ItemModel) -> dict[str, Any]:
         "factors": list(table.factors),
         "exploratory": table.is_exploratory,
         "groups": list(map(label_as_json, table.groups)),
-        "missing_codes": [code for code in codebook.missing if np.isfinite(code)],
+        **codebook.missing.as_json(),
         "items": [
             {
                 "name": label_as_json(item),
                 "itemtype": types.get(item),
                 "codes": list(map(int, codes)),
+                **codebook.missing.own_as_json(item),
             }
             for item, codes in zip(codebook.items, codebook.categories, strict=True)
         ],
@@ -104,7 +106,7 @@ def _codebook(document: dict[str, Any]) -> Codebook:
     for codes, is_kept in zip(categories, kept, strict=True):
         is_rising = list(codes) == sorted({int(code) for code in codes})
         require(is_rising and len(codes) >= 2 * is_kept, f"{list(codes)} are no item's codes")
-    return Codebook(items, categories, tuple(map(float, document["missing_codes"])), kept)
+    return Codebook(items, categories, Missing.from_json(document), kept)
 
 
 def _table(

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from pyirt.data.responses import Codes, declared
+from pyirt.data.missing import Codes, declared
 from pyirt.data.strays import strays_beside
 from pyirt.data.tables import is_frame, is_series
 from pyirt.data.variables import as_numbers, person_numbers

@@ -6,7 +6,7 @@ from typing import Any, Self, TypedDict
 
 import numpy as np
 
-from pyirt.data.responses import Codes, declared
+from pyirt.data.missing import Codes, declared
 from pyirt.data.strays import check_strays
 from pyirt.data.tables import Persons, is_series
 from pyirt.data.variables import person_numbers, person_weights, unevenness

@@ -7,6 +7,7 @@ import numpy as np
 
 from pyirt.data.answers import Answers
 from pyirt.data.responses import Codebook, Responses
+from pyirt.data.tables import as_pandas, default_item_names, is_frame
 from pyirt.data.variables import person_groups
 from pyirt.errors import DataError, listing
 from pyirt.numerics.arrays import Floats, Ints
@@ -64,9 +65,16 @@ def _columns_in(calibration: Codebook, new: Responses) -> Ints:
     return np.array([column_of[name] for name in new.items])
 
 
+def _read_like(calibration: Codebook, data: Any) -> Responses:
+    missing, items = calibration.missing, calibration.items
+    if missing.by_item and not is_frame(data := as_pandas(data)):
+        missing = missing.renamed(zip(items, default_item_names(len(items)), strict=True))
+    return Responses.unchecked(data, missing)
+
+
 def match(data: Any, calibration: Codebook, group: Any, groups: tuple[Hashable, ...]) -> Examinees:
     kept_items = calibration.kept
-    new = data if isinstance(data, Responses) else Responses.unchecked(data, calibration.missing)
+    new = data if isinstance(data, Responses) else _read_like(calibration, data)
     columns = _columns_in(calibration, new)
     names = [calibration.items[column] for column in columns.tolist()]
     known = {
@@ -74,7 +82,7 @@ def match(data: Any, calibration: Codebook, group: Any, groups: tuple[Hashable, 
         for name, column in zip(names, columns.tolist(), strict=True)
         if kept_items[column]
     }
-    answers = new.named(tuple(names)).with_codes(known).answers
+    answers = new.named(tuple(names)).as_calibrated(known).answers
     answers = answers.renumbered(columns, kept_items.size).of_items(kept_items)
 
     absent = [calibration.items[i] for i in np.setdiff1d(np.flatnonzero(kept_items), columns)]

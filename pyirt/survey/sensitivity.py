@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pyirt.data.formulas import refuse_labels
-from pyirt.data.responses import Responses, as_responses, declared
+from pyirt.data.missing import declared
+from pyirt.data.responses import Responses, as_responses
 from pyirt.data.strays import check_strays
 from pyirt.data.tables import Persons
 from pyirt.data.variables import (
@@ -116,7 +117,7 @@ def scaling_sensitivity(
     )
 
     def of_kept(table: pd.DataFrame) -> Responses:
-        return Responses.unchecked(table.reset_index(drop=True), ())  # the codes were checked above
+        return Responses.unchecked(table.reset_index(drop=True))  # the codes were checked above
 
     items, outcomes, weights = responses.to_frame()[kept], outcomes[:, kept], weights[kept]
     if lost := [label for label in groups.categories if label not in labels]:

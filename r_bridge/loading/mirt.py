@@ -14,6 +14,7 @@ from scipy.special import expit
 
 import pyirt
 from pyirt.data.documents import label_from_json
+from pyirt.data.missing import Missing
 from pyirt.data.serialized import RValue
 from pyirt.errors import ModelError, listing
 from pyirt.items import ITEM_TYPES
@@ -110,9 +111,8 @@ def _responses(saved: RValue, labels: dict[str, Any], codes: Mapping[Any, Any]) 
     frame = pd.DataFrame(
         np.column_stack(list(columns.values())), columns=pd.Index(known, tupleize_cols=False)
     )
-    return pyirt.Responses.unchecked(frame, tuple(labels.get("missing_codes", ()))).with_codes(
-        known
-    )
+    missing = Missing.from_json(labels) if labels else Missing()
+    return pyirt.Responses.unchecked(frame, missing).with_codes(known)
 
 
 def _model(saved: RValue, n_items: int) -> int | str:

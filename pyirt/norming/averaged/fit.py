@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyirt import BACKEND
-from pyirt.data.responses import declared
+from pyirt.data.missing import declared
 from pyirt.errors import DataWarning, ModelError, warn
 from pyirt.norming.averaged.candidates import Weighed, weighed_candidates
 from pyirt.norming.averaged.cells import tabulate

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pyirt.data.responses import Codes
+from pyirt.data.missing import Codes
 from pyirt.errors import DataError, ModelError, check_option
 from pyirt.norming.ages import group_means
 from pyirt.norming.ranks import RANK_CONSTANTS, check_width
