@@ -18,10 +18,8 @@ from pyirt.items.family import Family, is_slope, numbered, stacked
 from pyirt.mml.defaults import default_table
 from pyirt.mml.itemtypes import each_itemtype
 from pyirt.mml.structure import MOST_FACTORS
-from pyirt.mml.table import ParameterTable
+from pyirt.mml.table import SAME_VALUE, ParameterTable, rows_apart
 from pyirt.numerics.arrays import Bools, Floats
-
-_SAME = 1e-9
 
 
 def _items_and_columns(table: Any) -> tuple[tuple[Hashable, ...], dict[str, Floats]]:
@@ -108,7 +106,7 @@ def _values(
         raise ModelError(f"Item {items[int(crossed.argmax())]!r} has g at or above u. Swap them.")
     for name, column in columns.items():
         is_free = itemtype == "nominal" and is_irt  # any origin will do for its slopes
-        differs = np.abs(column - implied.get(name, np.inf)) > (np.inf if is_free else _SAME)
+        differs = np.abs(column - implied.get(name, np.inf)) > (np.inf if is_free else SAME_VALUE)
         if name not in implied or differs.any():
             raise ModelError(
                 f"{name} = {column[differs.argmax()]:g} does not belong to the {itemtype} item "
@@ -136,9 +134,7 @@ def _split_slopes(columns: dict[str, Floats]) -> tuple[dict[str, Floats], Floats
 
 
 def _require_shared_thresholds(table: ParameterTable) -> None:
-    _, firsts, tie_of = np.unique(table.tie, return_index=True, return_inverse=True)
-    gaps = np.abs(table.value - table.value[firsts[tie_of]])
-    if (apart := np.flatnonzero((table.tie > 0) & (gaps > _SAME))).size:
+    if (apart := rows_apart(table.value, table.tie)).size:
         raise ModelError(
             f"A rating scale's items share their thresholds, but {table.describe(apart)} differ "
             "from the first item's. Use 'gpcmIRT' or 'graded'."

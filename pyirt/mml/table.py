@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 LATENT, BETA = "GROUP", "BETA"
 SMALLEST_VARIANCE = 1e-4  # as in mirt
+SAME_VALUE = 1e-9
 BLANK_ROW: dict[str, Any] = {
     "value": 0.0,
     "free": True,
@@ -338,6 +339,12 @@ class ParameterTable:
                     f"The prior of {self.describe([row])} needs prior_1 and prior_2: a mean and a "
                     "positive SD, or for 'expbeta' two positive shapes."
                 )
+
+
+def rows_apart(value: Floats, tie: Ints) -> Ints:
+    """The rows that differ from the first of their tie."""
+    _, firsts, tie_of = np.unique(tie, return_index=True, return_inverse=True)
+    return np.flatnonzero((tie > 0) & (np.abs(value - value[firsts[tie_of]]) > SAME_VALUE))
 
 
 def given_items(pars: "pd.DataFrame", items: Sequence[Hashable], evaluated: bool) -> Bools:

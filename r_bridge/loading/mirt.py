@@ -23,7 +23,7 @@ from pyirt.mml.defaults import default_table
 from pyirt.mml.free import FreeParameters
 from pyirt.mml.notes import NOTABLE_LOGLIK_GAP
 from pyirt.mml.specification import specify
-from pyirt.mml.table import BETA, LATENT, ParameterTable
+from pyirt.mml.table import BETA, LATENT, SAME_VALUE, ParameterTable, rows_apart
 from pyirt.models.calculator import NativeCalculator
 from pyirt.models.fit import fit_problem
 from pyirt.numerics.arrays import Floats
@@ -31,7 +31,6 @@ from r_bridge.unlike import score_notes
 
 CLASSES = ("SingleGroupClass", "MultipleGroupClass")
 LABELS = "pyirt"  # the attribute in which `save_rds` keeps what mirt would lose
-_SAME = 1e-9
 _RENAMED = {"grsmIRT": "grsm", "3PLu": "4PL"}
 _SHARES = {"g": 0.0, "u": 1.0}  # which mirt holds as logits
 
@@ -50,6 +49,11 @@ def _of_part(part: RValue) -> Iterator[tuple[str, _Parameter]]:
         yield name, _Parameter(expit(value) if name in _SHARES else value, bool(free), int(number))
 
 
+def _regression(saved: RValue) -> RValue | None:
+    part = saved["ParObjects"].get("lrPars")
+    return part if part and part.get("par") else None
+
+
 def _parameters(saved: RValue) -> dict[Key, _Parameter]:
     objects, found = saved["ParObjects"], dict[Key, _Parameter]()
     groups = objects["pars"].elements if saved.texts_of("class") == [CLASSES[1]] else [saved]
@@ -59,7 +63,7 @@ def _parameters(saved: RValue) -> dict[Key, _Parameter]:
             raise ModelError("Its ability distribution is of a kind that pyirt lacks.")
         for item, part in [*enumerate(items), (LATENT, latent)]:
             found |= {(group, item, name): each for name, each in _of_part(part)}
-    if (regression := objects.get("lrPars")) and regression.get("par"):
+    if regression := _regression(saved):
         found |= {(0, BETA, str(n)): each for n, (_, each) in enumerate(_of_part(regression))}
     return found
 
@@ -126,8 +130,7 @@ def _model(saved: RValue, n_items: int) -> int | str:
 
 def _options(saved: RValue, labels: dict[str, Any]) -> dict[str, Any]:
     data, internals, options = saved["Data"], saved["Internals"], dict[str, Any]()
-    regression = saved["ParObjects"].get("lrPars")
-    regression = regression if regression and regression.get("par") else None
+    regression = _regression(saved)
     # In a regression of its own, mirt keeps the weights but does not use them.
     if (weights := internals.get("survey.weights")) and (labels or not regression):
         kind = "freq_weights" if labels.get("weights_are_counts") else "survey_weights"
@@ -182,7 +185,7 @@ def _require_nothing_lost(fit: pyirt.MirtFit, parameters: dict[Key, _Parameter])
         wanted = 0.0 if item == BETA else np.nan
         if name in implied and isinstance(item, int):
             wanted = implied[name][group * len(table.items) + item]
-        if not abs(parameters[key].value - wanted) < _SAME:
+        if not abs(parameters[key].value - wanted) < SAME_VALUE:
             place = f"item {table.items[item]!r}" if isinstance(item, int) else "the ability"
             raise ModelError(
                 f"pyirt's model has no place for {name} = {parameters[key].value:g} of {place}."
@@ -215,9 +218,14 @@ def _shape(
     return default_table(groups, tuple(sizes), types, tally, numbered("F", 1, n_factors))
 
 
-def _require_one_rating_scale(shape: ParameterTable, pars: pd.DataFrame) -> None:
-    thresholds = pars[: shape.tie.size][shape.tie > 0]
-    if (thresholds.groupby(shape.tie[shape.tie > 0])["value"].agg(np.ptp) > _SAME).any():
+def _require_equal_ties(shape: ParameterTable, pars: pd.DataFrame) -> None:
+    values = pars["value"].to_numpy()
+    if (apart := rows_apart(values, pars["tie"].to_numpy())).size:
+        raise ModelError(
+            f"pyirt has no constraint that makes {listing(pars['name'].iloc[apart].unique())} "
+            "opposite, as mirt's nconstrain does. Pass the estimates to pyirt.from_coef."
+        )
+    if rows_apart(values[: shape.tie.size], shape.tie).size:
         raise ModelError(
             "pyirt's rating scales have no blocks: all their items share one set of thresholds. "
             "Fit the items as 'graded' or 'gpcmIRT'."
@@ -237,13 +245,7 @@ def _evaluated(saved: RValue, labels: dict[str, Any], codes: Any, compat: bool) 
         free=[row.free for row in rows],
         tie=[ties.get(row.number, 0) * row.free for row in rows],
     )
-    tied = pars[pars["tie"] > 0]
-    if (is_apart := tied.groupby("tie")["value"].transform(np.ptp) > _SAME).any():
-        raise ModelError(
-            f"pyirt has no constraint that makes {listing(tied['name'][is_apart].unique())} "
-            "opposite, as mirt's nconstrain does. Pass the estimates to pyirt.from_coef."
-        )
-    _require_one_rating_scale(shape, pars)
+    _require_equal_ties(shape, pars)
     itemtypes: Any = dict(zip(shape.items, types, strict=True))
     model = _model(saved, len(responses.items))
     fit = fit_problem(

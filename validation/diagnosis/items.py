@@ -115,14 +115,16 @@ def _values_in(columns: dict[str, Floats], itemtype: str, family: Family) -> Flo
     return found
 
 
-def _counts(name: str, columns: dict[str, Floats], itemtype: str, family: Family) -> bool:
-    """Whether other numbers in this column would be noticed."""
-    other = columns | {name: np.nan_to_num(columns[name]) + 0.5}
-    try:
-        sides = [_values_in(each, itemtype, family) for each in (columns, other)]
-    except FaultError:
-        return True
-    return not np.array_equal(sides[0], sides[1], equal_nan=True)
+def _columns_used(columns: dict[str, Floats], itemtype: str, family: Family) -> Iterator[str]:
+    """Those in which other numbers would be noticed."""
+    values = _values_in(columns, itemtype, family)
+    for name, column in columns.items():
+        try:
+            other = _values_in(columns | {name: np.nan_to_num(column) + 0.5}, itemtype, family)
+            if not np.array_equal(values, other, equal_nan=True):
+                yield name
+        except FaultError:
+            yield name
 
 
 def changed(
@@ -184,7 +186,7 @@ class ItemEstimates(Expectation):
                 except KeyError as error:
                     wanted = f"{listing(family.names, 20)}, or the columns of coef(irt_pars=True)"
                     raise lacking(error, table, wanted) from None
-                used |= {name for name in own if _counts(name, own, itemtype, family)}
+                used.update(_columns_used(own, itemtype, family))
                 values[rows, : found.shape[1]] = found
                 implied = (
                     ITEM_TYPES[itemtype].fixed.keys()

@@ -55,10 +55,15 @@ def question_of(check: str, itemtype: str | None = None) -> Question:
     return marginal.Scoring(check, itemtype)
 
 
-def chosen_kinds(question: Question, kinds: str | Collection[str]) -> tuple[str, ...]:
+def _kinds_named(kinds: str | Collection[str]) -> set[str]:
     names = [kinds] if isinstance(kinds, str) else list(kinds)
     for name in names:
         check_option("kinds", name, (*KINDS, "all"))
+    return set(names)
+
+
+def chosen_kinds(question: Question, kinds: str | Collection[str]) -> tuple[str, ...]:
+    names = _kinds_named(kinds)
     return tuple(kind for kind in question.kinds if kind in names or "all" in names)
 
 
@@ -262,7 +267,7 @@ def check_port(
         cases = iter([(f"{question}, your data", _own_case(question, data, items))])
     elif untried := [kind for kind in question.kinds if kind not in chosen[: examples - 1]]:
         notes.append(f"Kinds of data that {check} was not tried on: {', '.join(untried)}.")
-    if foreign := sorted(set([kinds] if isinstance(kinds, str) else kinds) - {*chosen, "all"}):
+    if foreign := sorted(_kinds_named(kinds) - {*chosen, "all"}):
         notes.append(f"Kinds of data that do not apply to {question}: {', '.join(foreign)}.")
 
     reports, failures = [], dict[str, _Outcome]()
