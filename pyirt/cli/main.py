@@ -9,7 +9,6 @@ import gc
 import io
 import os
 import re
-import shlex
 import sys
 import warnings
 from collections.abc import Sequence
@@ -54,15 +53,11 @@ def _in_flags(message: object, arguments: argparse.Namespace) -> str:
         if name == "file" or name not in arguments:
             return match[0]
         value = re.sub(r"[\[\]' ]|^True$", "", match[2] or "")
-        if of_item := re.fullmatch(r"\{'?(.*?)'?: \[(.*)]}", match[2] or ""):
-            value = shlex.quote(f"{of_item[1]}={of_item[2]}")
         joint = "=" if value.startswith("-") else " " * bool(value)
         return f"--{name.replace('_', '-')}{joint}{value}"
 
     return re.sub(
-        r"(?<![\w(.'-])([a-z_]+)=(\{.*?]}|\[[^]]*\]|'[^']*'|[\w-]+(?:\.\d+)?)?",
-        as_flag,
-        str(message),
+        r"(?<![\w(.'-])([a-z_]+)=(\[[^]]*\]|'[^']*'|[\w-]+(?:\.\d+)?)?", as_flag, str(message)
     )
 
 

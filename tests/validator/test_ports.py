@@ -222,6 +222,20 @@ def test_the_r_script_finds_what_was_expected(check, itemtype, request, tmp_path
     assert (done.returncode, "The largest difference is" in done.stdout) == (0, True), done
 
 
+def test_the_r_script_wants_a_norm_beyond_the_limits_on_the_right_side(live_cnorm, tmp_path):
+    report = validation.check_port(
+        lambda _: 1 / 0, "betabinomial", examples=1, shrink=False, **HERE
+    )
+    folder = report.counterexamples[0].save(tmp_path)
+    expected, limits = (pd.read_csv(folder / f"{name}.csv") for name in ("expected", "limits"))
+    assert expected["norm"].isna().any()
+    right_side = pd.Series(50.0, limits.index).clip(limits["low"], limits["high"])
+    for beyond, status in ((right_side, 0), (100 - right_side, 1)):
+        expected.fillna({"norm": beyond}).to_csv(folder / "answer_as_read.csv", index=False)
+        done = run_in_r("cNORM", folder / "reference.R")
+        assert (done.returncode, "The largest difference is" in done.stdout) == (status, True), done
+
+
 def test_a_function_without_a_home_is_reproduced_from_its_answer(tmp_path):
     report = validation.check_port(
         lambda data, items: -eap(data, items)["F1"], "EAP", examples=1, **HERE
