@@ -26,6 +26,7 @@ class Reference:
 
     def __init__(self, label: str, live: routing.Package | None, source: str) -> None:
         self.label, self._live, self.source = label, live, source
+        self.is_old_mirt = label == "mirt 1.41"
         self.answers: dict[str, Answer] = {}
         self.versions: dict[str, str] = {}
         if live is not None:

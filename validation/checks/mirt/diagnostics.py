@@ -192,7 +192,7 @@ def _lacks_a_category(fit: pyirt.MirtFit) -> Bools:
 class DiagnosticsCheck:
     def __init__(self, fits: Fits, values: Floats, judge: Judge) -> None:
         self._excerpt, self._judge = Excerpt(fits, values), judge
-        self._fit, self._is_old = self._excerpt.fit(pyirt), judge.reference.label == "mirt 1.41"
+        self._fit, self._is_old = self._excerpt.fit(pyirt), judge.reference.is_old_mirt
         if np.linalg.eigvalsh(self._fit.table.value[self._fit.table.cov_rows]).min() < _ON_ONE_NODE:
             raise UnansweredError("mirt's grid holds a group on one node, so its M2 is arbitrary")
         self._ours = _observe(pyirt, self._excerpt)

@@ -30,7 +30,7 @@ def applies(fits: Fits) -> bool:
     """Where mirt's fits are free of its known faults, so that only the tests can differ."""
     problem, answers = fits.problem, fits.problem.sample.answers
     is_plain = (problem.sample.weights == 1).all() and not problem.has_pars
-    is_fair = fits.reference.label != "mirt 1.41" or answers.counts.min() == answers.n_items
+    is_fair = not fits.reference.is_old_mirt or answers.counts.min() == answers.n_items
     is_anchored = (
         fits.table.items[0] in problem.invariance and fits.table.items[1] not in problem.invariance
     )

@@ -50,7 +50,7 @@ def lost_digits(fit: pyirt.MirtFit, gap: float) -> Known | None:
 def may_weight_by_answers(fits: Fits) -> bool:
     answers = fits.problem.sample.answers
     return (
-        fits.reference.label == "mirt 1.41"
+        fits.reference.is_old_mirt
         and bool(fits.table.free[fits.table.latent_rows].any())
         and bool(answers.counts.min() < answers.n_items)
     )

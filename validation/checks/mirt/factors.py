@@ -227,7 +227,7 @@ class FactorCheck:
     def _check_rotations(self) -> None:
         fits, judge = self._fits, self._judge
         fit = fits.ours_at_their_estimates
-        if judge.reference.label != "mirt 1.41" and any(
+        if not judge.reference.is_old_mirt and any(
             kind in ("gpcm", "nominal") for kind in fit.itemtypes
         ):
             return  # it rotates its stretched loadings, which the diagnostics have shown

@@ -68,7 +68,7 @@ def _weights_by_answers(fits: Fits, theirs: Answer) -> bool:
 def _why_logliks_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known | None:
     """mirt's histogram solves the wrong equations, and mirt itself finds pyirt's more likely."""
     if not (
-        fits.reference.label == "mirt 1.41"
+        fits.reference.is_old_mirt
         and ours["log-likelihood"] > theirs["log-likelihood"]
         and _weights_by_answers(fits, theirs)
     ):

@@ -67,7 +67,7 @@ def _why_difficulties_differ(fits: Fits, ours: Answer, theirs: Answer) -> Known 
     name = "intervals of difficulties"
     others = ~ours["suspect"]
     is_narrow = (
-        fits.reference.label != "mirt 1.41"
+        not fits.reference.is_old_mirt
         and np.shape(ours[name]) == np.shape(theirs[name])
         and Tolerance.TIGHT_SE.holds(ours[name][others], theirs[name][others])
     )

@@ -57,7 +57,7 @@ class MirtCheck:
             check_derived(fits, judge)
         if fits.problem.max_iter == 0:
             return
-        if fits.has_errors or fits.reference.label != "mirt 1.41":
+        if fits.has_errors or not fits.reference.is_old_mirt:
             with judge.layer(1, "inference"):
                 check_inference(fits, judge)
         with judge.layer(2, "mirt's grid"):
