@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--group", metavar="COLUMN", help="the age group, as a number")
     add("--no-age", action="store_true", help="one table for everyone")
     add("--weights", metavar="COLUMN", help="sampling weights")
-    add_code_options(add)
+    add_code_options(add, has_items=False)
     add = parser.add_argument_group("the model").add_argument
     add("--method", choices=_METHODS, default="fit_norms")
     add("--scale", type=_scale, default="T", help="T (default), IQ, z, percentile, or MEAN,SD")

@@ -57,13 +57,15 @@ def add_file_options(parser: argparse.ArgumentParser, weights: bool = True) -> N
     add_code_options(add)
 
 
-def add_code_options(add: Callable[..., object]) -> None:
+def add_code_options(add: Callable[..., object], has_items: bool = True) -> None:
+    by_item = "; Q1:Q20=9 is for those items only, and can be repeated" * has_items
+    metavar = "[ITEMS=]" * has_items + "7,9"
     add(
         "--missing",
         action="append",
         default=[],
-        metavar="[ITEMS=]7,9",
-        help="codes that mean missing; Q1:Q20=9 is for those items only, and can be repeated",
+        metavar=metavar,
+        help=f"codes that mean missing{by_item}",
     )
     add("--real", type=names, default=(), metavar="CODES", help="odd codes that are true values")
     add("--encoding", default="utf-8-sig", help="of a text file (default: UTF-8)")

@@ -30,19 +30,18 @@ def source_of(arguments: argparse.Namespace, path: str, **columns: Any) -> "Sour
 
 def missing_of(arguments: argparse.Namespace) -> "Missing":
     """From 7,9 or A,C:F=7,9."""
-    from pyirt.data.missing import Missing, declared
+    from pyirt.data.missing import Declaration, Missing, declared
 
-    missing = Missing()
-    for items, _, listed in (text.rpartition("=") for text in arguments.missing):
-        codes = declared(names(listed), "missing")
-        missing |= Missing.of(dict.fromkeys(names(items), codes) if items else codes)
-    return missing
+    return Missing(
+        tuple(
+            Declaration(declared(names(codes), "missing"), tuple(names(items)) if sign else None)
+            for items, sign, codes in (text.rpartition("=") for text in arguments.missing)
+        )
+    )
 
 
 def without_codes(values: Any, missing: tuple[float, ...]) -> Any:
     """A code such as 9 may be a true age, so it counts only outside its column's other values."""
-    if values.ndim == 2:
-        return values.apply(without_codes, missing=missing)
     is_code = values.isin(missing)
     if values.dtype.kind in "fiu":
         is_code &= ~values.between(values[~is_code].min(), values[~is_code].max())
@@ -60,9 +59,9 @@ def read_norm_file(arguments: argparse.Namespace, norms: "Norms | None" = None) 
 
     source = source_of(arguments, arguments.file, ids=id_columns(arguments.person) if norms else ())
     table = by_person(read_table(source), source) if norms else read_table(source)
-    if (declared := missing_of(arguments)).by_item:
+    if (given := missing_of(arguments)).by_item:
         raise DataError("Norms have no items. Give only the codes, as in --missing 999.")
-    missing = declared.everywhere + (norms.missing if norms else ())
+    missing = given.everywhere + (norms.missing if norms else ())
     columns = {}
     for option in ("raw", "group", "age", "weights"):
         if name := getattr(arguments, option):

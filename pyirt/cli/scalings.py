@@ -21,6 +21,8 @@ from pyirt.errors import ModelError, check_count
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pyirt.data.missing import Missing
+
 _COLUMNS = ("outcome", "items", "covariates", "group", "school", "weights")
 _IEA_PERSONS = ["IDCNTRY", "IDSTUD"]
 
@@ -65,6 +67,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_worker_options(parser, journal=False)
 
 
+def _without_missing(values: Any, missing: "Missing") -> Any:
+    """Codes that were declared for a column by name are taken as stated."""
+    if values.ndim == 2:
+        return values.apply(_without_missing, missing=missing)
+    values = values.mask(values.isin(missing.by_item.get(values.name, ())))
+    return without_codes(values, missing.everywhere)
+
+
 def _read(arguments: argparse.Namespace) -> dict[str, Any]:
     """A table for each option that names columns, and the items as responses."""
     from pyirt.data.columns import columns_named, spelt_out
@@ -99,11 +109,15 @@ def _read(arguments: argparse.Namespace) -> dict[str, Any]:
             parts[option] = parts[option].iloc[:, 0]
     if parts["group"] is not None:
         parts["group"] = parts["group"].convert_dtypes()  # SPSS stores 792 as 792.0
-    missing = spelt_out(missing_of(arguments), columns["items"])
+    missing = spelt_out(missing_of(arguments), used)
     for option in ("covariates", "outcome", "weights"):
         if parts[option] is not None:
-            parts[option] = without_codes(parts[option], missing.everywhere)
-    responses = pyirt.Responses(parts["items"], missing=missing, real=arguments.real)
+            parts[option] = _without_missing(parts[option], missing)
+    responses = pyirt.Responses(
+        parts["items"],
+        missing=missing.renamed({item: item for item in columns["items"]}),
+        real=arguments.real,
+    )
     if arguments.reverse:
         items: pd.DataFrame = responses.to_frame()
         turned = items[columns_named(items, arguments.reverse)]

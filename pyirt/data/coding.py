@@ -1,19 +1,21 @@
 """Turn each item's codes into categories 0, 1, ..., and catch codes that are not responses."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pyirt.data.answers import Answers
+from pyirt.data.missing import Missing
 from pyirt.errors import DataError, listing
 from pyirt.numerics.arrays import Floats, Ints
 
 MOST_CATEGORIES = 100
 _LOWEST_USUAL_CODE = 7  # of those that surveys use for missing
-_UNUSED_BETWEEN_SCALES = 3
+_WIDEST_GAP_IN_A_SCALE = 3  # as from 5 to 8, where items of 1 to 5 and 1 to 7 share a code
 _DIRECT_CODES = 64  # codes from 0 up to here index a tally as they are
+Scores = tuple[int, ...]  # an item's codes, rising
 
 
 class Coded(NamedTuple):
@@ -80,27 +82,60 @@ def _tops_beyond_a_gap(coded: Coded) -> set[int]:
     return {top} if is_apart and sum(top in own for own in coded.categories) > 2 else set()
 
 
-def ambiguous_code(code: float, score_of: Hashable, example: Hashable) -> DataError:
+def _lost_scores(code: float, items: Collection[Hashable]) -> DataError:
     return DataError(
-        f"The missing code {code:g} may be a score of item {score_of!r}. Declare it for each item "
-        f"in which it means missing, as in missing={{{example!r}: [{code:g}]}}."
+        f"The missing code {code:g} may be a score of {listing(items)}. Declare it in every item "
+        "where it means missing, and in no other: give `missing` a dict by item, or write "
+        f"--missing A,C:F={code:g} for each kind of item."
     )
 
 
-def check_missing(coded: Coded, names: Sequence[Hashable], missing: Collection[float]) -> None:
+def _may_be_score(
+    code: float,
+    own: Scores,
+    others: Collection[Scores],
+    skipped: Collection[float],
+    real: Collection[int],
+) -> bool:
+    """In an item with the scores `own`, from which the `skipped` codes were taken."""
+    if own[0] < code < own[-1]:
+        is_doubted = not all(other[0] < code < other[-1] for other in others)
+    else:  # few reach the top of an item that is scored from 0, so the score below may be unused
+        is_doubted = (
+            code >= _LOWEST_USUAL_CODE
+            and 0 < code - own[-1] <= 1 + (own[0] == 0)
+            and any(code - other[-1] > _WIDEST_GAP_IN_A_SCALE for other in others)
+        )
+    if not is_doubted:
+        return False
+    # An item with undeclared strays gets a better message from `check_codes`.
+    whole = {*own, *(int(each) for each in skipped if own[0] < each <= max(code, own[-1]))}
+    return set(_strays(sorted(whole))) <= set(real)
+
+
+def check_missing(
+    scores: Mapping[Hashable, Scores], missing: Missing, real: Collection[int]
+) -> None:
     """A 9 that means missing among 0 and 1 is a score in an essay of 0 to 10, or of 0 to 9."""
-    distinct = [codes for codes in dict.fromkeys(coded.categories) if codes]
-    for code in missing:
-        if all(codes[0] - 2 < code < codes[-1] + 2 for codes in distinct):
-            continue
-        # Above a scale of 1 to 5, a 6 is no score merely because one item lacks its 4 and 5.
-        shortest = min(distinct, key=lambda codes: (len(codes) < 2, codes[-1]))
-        is_of_another_scale = shortest[-1] < code - _UNUSED_BETWEEN_SCALES
-        for codes in distinct:
-            is_among = codes[0] < code < codes[-1] and {code - 1, code + 1} & {*codes, *missing}
-            if is_among or (is_of_another_scale and code == codes[-1] + 1):
-                item, example = (names[coded.categories.index(own)] for own in (codes, shortest))
-                raise ambiguous_code(code, item, example)
+    for code, scope in missing.scopes(scores):
+        examples = {scores[item]: item for item in scope if len(scores[item]) > 1}
+        doubted = {
+            own
+            for own, item in examples.items()
+            if _may_be_score(code, own, examples, missing.in_item(item), real)
+        }
+        if doubted:
+            raise _lost_scores(code, [item for item in scope if scores[item] in doubted])
+
+
+def check_missing_against(
+    known: Mapping[Hashable, Scores], missing: Missing, present: Collection[Hashable]
+) -> None:
+    """To drop a `known` score of all the items declared is a choice; of only some, an oversight."""
+    for code, scope in missing.scopes(known):
+        scored = [item for item in scope if code in known[item]]
+        if 0 < len(scored) < len(scope) and (lost := set(scored).intersection(present)):
+            raise _lost_scores(code, [item for item in scored if item in lost])
 
 
 def check_codes(coded: Coded, names: Sequence[Hashable], real: Collection[int]) -> None:

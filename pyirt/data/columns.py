@@ -36,15 +36,11 @@ def columns_named(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(c for name in names for c in _all_named(name, columns, "column")))
 
 
-def spelt_out(missing: Missing, items: Iterable[Hashable]) -> Missing:
+def spelt_out(missing: Missing, items: Iterable[Hashable], what: str = "column") -> Missing:
     """With each name or range replaced by the `items` that it stands for."""
     by_text = {str(item): item for item in items}
     texts = list(by_text)
-    return missing.renamed(
-        (name, by_text[text])
-        for name in missing.by_item
-        for text in _all_named(str(name), texts, "item")
-    )
+    return missing.translated(lambda name: [by_text[n] for n in _all_named(str(name), texts, what)])
 
 
 def labels_of(column: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -122,11 +122,10 @@ def responses_of(
     def as_known(name: str) -> Hashable:
         return known[found[0]] if len(found := find(name, list(known))) == 1 else name
 
-    def missing_in(names: Sequence[Hashable]) -> Missing:
-        codes = spelt_out(Missing.of(missing), names)
-        if codebook:
-            codes |= codebook.missing.renamed((as_known(str(name)), name) for name in names)
-        return codes
+    def missing_in(chosen: Sequence[Hashable], among: Sequence[Hashable], what: str) -> Missing:
+        own = spelt_out(Missing.of(missing), among, what).renamed({name: name for name in chosen})
+        in_file = {as_known(str(name)): name for name in chosen}
+        return own | codebook.missing.renamed(in_file) if codebook else own
 
     if source.long != LONG or source.is_long(table.columns):
         if items is not None:
@@ -135,14 +134,15 @@ def responses_of(
         if person == ROW_NAMES and table[person].is_unique:
             raise DataError("The row names only number the answers. Name the ids with person=.")
         names = [column_named(table, name) for name in (person, *source.long)]
-        codes = missing_in(table[names[1]].drop_duplicates().tolist())
-        labelled = read_long(table, (names[0], names[1], names[2]), duplicates, codes)
+        listed = table[names[1]].drop_duplicates().tolist()
+        absent = missing_in(listed, listed, "item")
+        labelled = read_long(table, (names[0], names[1], names[2]), duplicates, absent)
     else:
         chosen = _wide_items(table, source, items, list(known))
-        codes = missing_in(list(table.columns)).renamed((name, name) for name in chosen.columns)
-        labelled = read_wide(chosen, codes)
+        absent = missing_in(list(chosen.columns), list(table.columns), "column")
+        labelled = read_wide(chosen, absent)
     if codebook:
-        labelled = labelled._replace(
-            items=tuple(as_known(str(name)) for name in labelled.items or ())
-        )
-    return Responses.of(labelled, codes, None if codebook else declared(real, "real"))
+        in_model = {name: as_known(str(name)) for name in labelled.items or ()}
+        labelled = labelled._replace(items=tuple(in_model.values()))
+        absent = absent.renamed(in_model)
+    return Responses.of(labelled, absent, None if codebook else declared(real, "real"))

@@ -76,7 +76,7 @@ def read_sparse(matrix: Any, missing: Missing) -> Labelled:
         raise DataError(f"{matrix.shape[0]:,} persons are past the limit of {MOST_CELLS:,}.")
     entries = matrix.tocoo()
     names = default_item_names(matrix.shape[1])
-    values = missing.removed(entries.data.astype(float), names, entries.col)
+    values = missing.masked(entries.data.astype(float), names, entries.col)
     codes, places = (
         narrow(values)[0],
         (entries.row.astype(np.uint32), entries.col.astype(np.uint32)),
@@ -112,7 +112,7 @@ def read_wide(data: Any, missing: Missing) -> Labelled:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise DataError(f"More than one column is named {listing(repeated)}. Rename them.")
     persons = data.index if is_frame(data) else range(len(data))
-    values = missing.removed(_matrix_of(data, names), names)
+    values = missing.masked(_matrix_of(data, names), names)
     answers = Answers.from_matrix(values)
     if answers.codes.min(initial=0) == INVALID:
         answer = int(answers.codes.argmin())
@@ -155,7 +155,7 @@ def read_long(
     codes, names = np.empty(len(table), np.int16), tuple(items.tolist())
     for start in range(0, len(table), _ROWS_AT_ONCE):
         part = table[columns[2]].iloc[rows := slice(start, start + _ROWS_AT_ONCE)]
-        values = missing.removed(numbers_of(part, _SCORE_IT), names, item_of[rows])
+        values = missing.masked(numbers_of(part, _SCORE_IT), names, item_of[rows])
         codes[rows] = narrowed = narrow(values)[0]
         if (invalid := np.flatnonzero(narrowed == INVALID)).size:
             raise _not_a_code(values[invalid[0]], columns[2], part.index[invalid[0]])

@@ -1,13 +1,15 @@
 """The codes that a user declares missing, for all items or for some."""
 
 import math
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from pyirt.data.documents import label_from_json
+from pyirt.data.tables import is_series
 from pyirt.errors import DataError, listing
 from pyirt.numerics.arrays import Floats, Ints
 
@@ -24,47 +26,74 @@ def declared(codes: Codes | Iterable[str], option: str) -> tuple[Any, ...]:
         raise DataError(f"{option}={codes!r} must be numbers, such as {option}=[7, 9].") from None
 
 
+def is_by_item(given: Any) -> bool:
+    """A dict, or a Series whose labels are more than row numbers."""
+    return isinstance(given, Mapping) or (is_series(given) and given.index.dtype.kind not in "iu")
+
+
+class Declaration(NamedTuple):
+    codes: tuple[float, ...]
+    items: tuple[Hashable, ...] | None = None  # None is all
+
+
 @dataclass(frozen=True)
 class Missing:
-    everywhere: tuple[float, ...] = ()
-    by_item: Mapping[Hashable, tuple[float, ...]] = field(default_factory=dict)
+    """Declarations stay apart, because one for several items can be an oversight in some."""
+
+    declarations: tuple[Declaration, ...] = ()
 
     @classmethod
     def of(cls, given: MissingCodes) -> "Missing":
         if isinstance(given, Missing):
             return given
-        if isinstance(given, Mapping):
-            return cls((), {item: declared(codes, "missing") for item, codes in given.items()})
-        return cls(declared(given, "missing"))
-
-    def adding(self, pairs: Iterable[tuple[Hashable, Sequence[float]]]) -> "Missing":
-        """With further codes for some items."""
-        by_item = dict(self.by_item)
-        for item, codes in pairs:
-            by_item[item] = (*by_item.get(item, ()), *codes)
-        return Missing(self.everywhere, by_item)
-
-    def renamed(self, names: Iterable[tuple[Hashable, Hashable]]) -> "Missing":
-        """`names` pairs an item with a new name for it. Other items are forgotten."""
-        pairs = ((new, self.by_item[old]) for old, new in names if old in self.by_item)
-        return Missing(self.everywhere).adding(pairs)
+        if is_by_item(given):
+            pairs = cast(Mapping[Hashable, Codes], given).items()
+            return cls(tuple(Declaration(declared(own, "missing"), (item,)) for item, own in pairs))
+        codes = declared(given, "missing")
+        return cls((Declaration(codes),) if codes else ())
 
     def __or__(self, other: "Missing") -> "Missing":
-        both = Missing(self.everywhere + other.everywhere, self.by_item)
-        return both.adding(other.by_item.items())
+        return Missing(self.declarations + other.declarations)
+
+    @cached_property
+    def everywhere(self) -> tuple[float, ...]:
+        return tuple(code for codes, items in self.declarations if items is None for code in codes)
+
+    @cached_property
+    def by_item(self) -> dict[Hashable, tuple[float, ...]]:
+        own: dict[Hashable, tuple[float, ...]] = {}
+        for codes, items in self.declarations:
+            own |= {item: own.get(item, ()) + codes for item in items or ()}
+        return own
+
+    def in_item(self, item: Hashable) -> tuple[float, ...]:
+        return self.everywhere + self.by_item.get(item, ())
+
+    def translated(self, meaning: Callable[[Hashable], Iterable[Hashable]]) -> "Missing":
+        """With each name replaced by the items that it means, which may be none."""
+        return Missing(
+            tuple(
+                Declaration(codes, items and tuple(new for old in items for new in meaning(old)))
+                for codes, items in self.declarations
+            )
+        )
+
+    def renamed(self, names: Mapping[Any, Hashable]) -> "Missing":
+        """Items without a new name are forgotten."""
+        return self.translated(lambda item: [names[item]] if item in names else [])
 
     def require_among(self, items: Collection[Hashable]) -> None:
         if self.by_item and (unknown := self.by_item.keys() - set(items)):
             raise DataError(
                 f"Missing codes are declared for {listing(sorted(unknown, key=str))}, but the "
-                f"items are {listing(items)}. Correct the name."
+                f"items are {listing(items)}. Name each exactly; only files take ranges."
             )
 
-    def removed(
+    def masked(
         self, values: Floats, items: Sequence[Hashable], item_of: Ints | slice = slice(None)
     ) -> Floats:
         """With NaN for the codes. Without `item_of`, each column of `values` is an item."""
-        if not (self.everywhere or self.by_item):
+        if not self.declarations:
             return values
         is_code = np.isin(values, self.everywhere)
         for code in set().union(*self.by_item.values()):
@@ -72,17 +101,27 @@ class Missing:
             is_code |= (values == code) & applies[item_of]
         return np.where(is_code, np.nan, values)
 
+    def scopes(self, items: Collection[Hashable]) -> Iterator[tuple[float, Collection[Hashable]]]:
+        """Each code, with those of `items` for which it was declared in one go."""
+        for codes, own in self.declarations:
+            scope = items if own is None else [item for item in own if item in items]
+            yield from ((code, scope) for code in codes)
+
     def as_json(self) -> dict[str, list[float]]:
-        return {"missing_codes": list(filter(math.isfinite, self.everywhere))}
+        return _as_json(self.everywhere)
 
     def own_as_json(self, item: Hashable) -> dict[str, list[float]]:
-        return Missing(self.by_item[item]).as_json() if item in self.by_item else {}
+        return _as_json(self.by_item[item]) if item in self.by_item else {}
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Missing":
         by_item = {
-            label_from_json(item["name"]): tuple(map(float, item["missing_codes"]))
+            label_from_json(item["name"]): item["missing_codes"]
             for item in document["items"]
             if "missing_codes" in item
         }
-        return cls(tuple(map(float, document["missing_codes"])), by_item)
+        return cls.of(list(document["missing_codes"])) | cls.of(by_item)
+
+
+def _as_json(codes: Iterable[float]) -> dict[str, list[float]]:
+    return {"missing_codes": list(filter(math.isfinite, codes))}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from pyirt.data.answers import Answers
-from pyirt.data.coding import ambiguous_code, categorise, check_codes, check_missing
+from pyirt.data.coding import categorise, check_codes, check_missing
 from pyirt.data.layouts import Labelled, read_long, read_sparse, read_wide
 from pyirt.data.missing import Codes, Missing, MissingCodes, declared
 from pyirt.data.nonitems import refuse_ids_and_totals
@@ -35,6 +35,11 @@ class Codebook(NamedTuple):
     categories: tuple[tuple[int, ...], ...]
     missing: Missing
     kept: Bools  # whether each item is in the model
+
+    @property
+    def scores(self) -> dict[Hashable, tuple[int, ...]]:
+        """The codes of each item that is in the model."""
+        return dict(itertools.compress(zip(self.items, self.categories, strict=True), self.kept))
 
 
 class Responses(Immutable):
@@ -115,8 +120,9 @@ class Responses(Immutable):
         if real is not None:
             missing.require_among(items)
             refuse_ids_and_totals(coded, items, real)
+            if missing.declarations:
+                check_missing(dict(zip(items, coded.categories, strict=True)), missing, real)
             check_codes(coded, items, real)
-            check_missing(coded, items, missing.everywhere)
         vars(self).update(
             coded._asdict(),
             items=items,
@@ -183,14 +189,6 @@ class Responses(Immutable):
         tally = answers.tally(max(map(len, categories)))
         vars(completed).update(answers=answers, categories=categories, tally=tally)
         return completed
-
-    def as_calibrated(self, known: Mapping[Hashable, tuple[int, ...]]) -> "Responses":
-        """A missing code that is a score of every item is a choice; of only some, an oversight."""
-        for code in self.missing.everywhere:
-            scored = {code in known[item]: item for item in reversed(self.items) if item in known}
-            if len(scored) > 1:
-                raise ambiguous_code(code, scored[True], scored[False])
-        return self.with_codes(known)
 
     @property
     def shape(self) -> tuple[int, int]:

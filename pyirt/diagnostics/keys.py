@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pyirt.data.missing import is_by_item
 from pyirt.data.tables import as_pandas, default_item_names, is_frame, is_series
 from pyirt.diagnostics.of_model import noted
 from pyirt.errors import DataError, DataWarning, listing, warn
@@ -102,6 +103,8 @@ def score(data: Any, key: Any, score_missing: bool, missing: Any, mark: Marker) 
         and np.ndim(data if isinstance(data, np.ndarray) else np.array(data, object)) != 2
     ):
         raise DataError("Pass a table with a row for each person and a column for each item.")
+    if is_by_item(missing):
+        raise DataError("missing= lists options for all items here. Score each kind of item apart.")
     frame = data if is_frame(data) else pd.DataFrame(data, copy=False)
     columns = frame.columns if is_frame(data) else pd.Index(default_item_names(frame.shape[1]))
     items, absent = columns.tolist(), _options(missing)

@@ -1,12 +1,15 @@
 """Fixed-item calibration (Kim, 2006) as arguments of `mirt` or `multiple_group`."""
 
-import itertools
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pyirt.data.responses import Responses, as_responses
-from pyirt.errors import ModelError, listing
+from pyirt.data.coding import check_missing_against
+from pyirt.data.layouts import read_wide
+from pyirt.data.missing import Missing
+from pyirt.data.responses import Codebook, Responses
+from pyirt.data.tables import default_item_names
+from pyirt.errors import DataError, ModelError, listing
 from pyirt.items import ITEM_TYPES
 from pyirt.mml.itemtypes import each_itemtype, usual_types
 from pyirt.mml.problem import MirtOptions, Problem, check_keywords
@@ -52,6 +55,21 @@ def _anchors(old: ItemModel, items: Sequence[Hashable], itemtypes: Sequence[str]
     return pd.concat([frame for frame in rows if len(frame)], ignore_index=True)
 
 
+def _with_old_missing(data: Any, old: Codebook) -> Responses:
+    """The old missing codes hold for the old items. What they mean in new ones is not guessed."""
+    missing = Missing.of({item: own for item in old.items if (own := old.missing.in_item(item))})
+    labelled = read_wide(data, missing)
+    items = labelled.items or default_item_names(labelled.answers.n_items)
+    responses = Responses.of(labelled, missing.renamed({item: item for item in items}), ())
+    for item, scores in zip(items, responses.categories, strict=True):
+        if doubted := [code for code in scores if code in old.missing.everywhere]:
+            raise DataError(
+                f"The new item {item!r} has the code {listing(doubted)}, which the old model takes "
+                "as missing. Pass pyirt.Responses(data, missing=...) with the codes of these data."
+            )
+    return responses
+
+
 def specify_fixed(
     data: Any,
     old: ItemModel,
@@ -64,10 +82,8 @@ def specify_fixed(
     if not isinstance(old, ItemModel) or len(old.table.groups) > 1:
         raise ModelError("old must be a result of mirt or from_coef, with one group.")
     old.table.require_one_factor("fixed_calib", "Fix the items with pars.")
-    responses, codebook, table = as_responses(data), old.codebook, old.table
-    codes = dict(
-        zip(table.items, itertools.compress(codebook.categories, codebook.kept), strict=True)
-    )
+    table, codes = old.table, old.codebook.scores
+    responses = data if isinstance(data, Responses) else _with_old_missing(data, old.codebook)
     common = [item for item in responses.items if item in codes]
     if not common:
         raise ModelError(
@@ -79,7 +95,8 @@ def specify_fixed(
             f"The old model has no estimate of {table.describe(lost)}. Rename that column, so that "
             "it counts as a new item."
         )
-    responses = responses.as_calibrated(codes)
+    check_missing_against(codes, responses.missing, common)
+    responses = responses.with_codes(codes)
     itemtypes = _itemtypes(old, responses, itemtype)
     problem = specify(
         responses,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyirt.data.answers import Answers
+from pyirt.data.coding import check_missing_against
 from pyirt.data.responses import Codebook, Responses
 from pyirt.data.tables import as_pandas, default_item_names, is_frame
 from pyirt.data.variables import person_groups
@@ -68,7 +69,7 @@ def _columns_in(calibration: Codebook, new: Responses) -> Ints:
 def _read_like(calibration: Codebook, data: Any) -> Responses:
     missing, items = calibration.missing, calibration.items
     if missing.by_item and not is_frame(data := as_pandas(data)):
-        missing = missing.renamed(zip(items, default_item_names(len(items)), strict=True))
+        missing = missing.renamed(dict(zip(items, default_item_names(len(items)), strict=True)))
     return Responses.unchecked(data, missing)
 
 
@@ -77,12 +78,9 @@ def match(data: Any, calibration: Codebook, group: Any, groups: tuple[Hashable, 
     new = data if isinstance(data, Responses) else _read_like(calibration, data)
     columns = _columns_in(calibration, new)
     names = [calibration.items[column] for column in columns.tolist()]
-    known = {
-        name: calibration.categories[column]
-        for name, column in zip(names, columns.tolist(), strict=True)
-        if kept_items[column]
-    }
-    answers = new.named(tuple(names)).as_calibrated(known).answers
+    known = calibration.scores
+    check_missing_against(known, new.missing, names)
+    answers = new.named(tuple(names)).with_codes(known).answers
     answers = answers.renumbered(columns, kept_items.size).of_items(kept_items)
 
     absent = [calibration.items[i] for i in np.setdiff1d(np.flatnonzero(kept_items), columns)]

@@ -343,7 +343,7 @@ def test_true_items_are_not_taken_for_totals_or_ids():
 def test_a_missing_code_is_not_taken_from_an_item_where_it_is_a_score():
     data = pyirt.simdata(1, [0] * 4, 110, seed=0).assign(essay=np.arange(110) % 11)
     data.iloc[0, 0] = 9
-    with pytest.raises(pyirt.DataError, match="code 9 may be a score of item 'essay'"):
+    with pytest.raises(pyirt.DataError, match="code 9 may be a score of 'essay'"):
         pyirt.Responses(data, missing=[9])
     likert = pyirt.simdata(1.2, [[1.5, 0.5, -0.5, -1.5]] * 4, 200, seed=0) + 1
     assert set(pyirt.Responses(likert, missing=[3]).categories) == {(1, 2, 4, 5)}

@@ -194,6 +194,15 @@ def test_the_command_writes_a_report_in_which_names_stay_text(tmp_path, capsys):
     assert all(part in page for part in ("&lt;b&gt;", "Bootstrap of schools", "data:image/png"))
 
 
+def test_the_command_takes_a_missing_code_for_one_column(tmp_path, capsys):
+    gappy = DATA.assign(sex=DATA["sex"].mask(DATA.index % 50 == 0))
+    gappy.to_csv(tmp_path / "empty.csv", index=False)
+    gappy.fillna({"sex": 3, "books": 3.5}).to_csv(tmp_path / "coded.csv", index=False)
+    codes = ["--missing", "SEX=3", "--missing", "books=3.5"]
+    expected = printed(capsys, tmp_path / "empty.csv", *COLUMNS)
+    close(printed(capsys, tmp_path / "coded.csv", *COLUMNS, *codes), expected)
+
+
 @pytest.fixture
 def iea_files(tmp_path):
     """A file of pupils and one of homes for each country, with codes from 1 and declared ones."""
