@@ -204,3 +204,14 @@ def test_s_x2_pools_a_sparse_last_category_as_mirt_does(live_mirt, monkeypatch):
     monkeypatch.setattr(sum_scores, "_pearson", sum_scores._pearson.py_func)
     monkeypatch.setattr(sum_scores, "_join_last_columns", lambda *_: None)
     assert (fit.itemfit()["df.S_X2"] > theirs["df.S_X2"]).any()
+
+
+def test_an_item_with_one_answer_in_a_group_has_no_q3_there(new_mirt):
+    study = ItemRecipe(200, 5, groups=2).for_mirt("2PL", False)
+    data, group = study.data.astype(float), np.asarray(study.options["group"])
+    data.iloc[np.flatnonzero(group == group[-1])[1:], 0] = np.nan
+    options = {"group": group, "invariance": ["slopes", "intercepts"]}
+    assert at(pyirt, data, **options).residuals("Q3").isna().all(axis="columns").sum() == 1
+    report = validation.check(validation.MirtStudy("one answer", data, options))
+    assert report.ok, report.diagnosis
+    assert "Q3 (diagnostics)" in {row.quantity for row in report.rows}

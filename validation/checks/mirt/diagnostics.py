@@ -215,6 +215,9 @@ class DiagnosticsCheck:
             ours = _where_mirt_has_them(quantity, self._ours[quantity], theirs)
             if quantity == "LD":
                 ours = np.where(np.isnan(theirs) & _lacks_a_category(self._fit), np.nan, ours)
+            if quantity == "Q3":  # mirt puts 1 on the diagonal of an item with no correlations
+                is_lone = np.isfinite(theirs).sum(axis=1, keepdims=True) == 1
+                ours = np.where(is_lone & (theirs == 1) & np.isnan(ours), 1.0, ours)
             explain = partial(self._explain, quantity, ours, reasons.get(quantity))
             self._judge.compare(quantity, ours, theirs, _tolerance(quantity), explain)
 
