@@ -17,19 +17,18 @@ mirt_group <- function(model, group) {
   suppressPackageStartupMessages(library(mirt))
   model <- unpack(model)
   if (!methods::is(model, "MultipleGroupClass")) return(model)
-  # In 1.46, extract.group fails on some constraints within a group. Its values need none.
-  tryCatch(extract.group(model, group), error = function(condition) {
-    values <- mod2values(model)
-    values <- values[values$group == group_names(group), ]
-    data <- extract.mirt(model, "data")[extract.mirt(model, "group") == group_names(group), ]
-    options <- list(quote(data), model_of(model), itemtype = extract.mirt(model, "itemtype"),
-                    verbose = FALSE, technical = list(customK = extract.mirt(model, "K")))
-    pars <- do.call(mirt, c(options, pars = "values"))
-    pars[c("value", "est")] <- values[c("value", "est")]
-    ties <- split(pars$parnum, values$const)
-    ties <- unname(ties[names(ties) != "none" & lengths(ties) > 1])
-    do.call(mirt, c(options, list(pars = pars, TOL = NaN, constrain = if (length(ties)) ties)))
-  })
+  values <- mod2values(model)
+  values <- values[values$group == group_names(group), ]
+  ties <- lapply(extract.mirt(model, "constrain"), function(tie) which(values$parnum %in% tie))
+  ties <- unname(ties[lengths(ties) > 1])
+  if (!length(ties)) return(extract.group(model, group))
+  # extract.group moves a constraint within a group to other parameters, and averages those.
+  data <- extract.mirt(model, "data")[extract.mirt(model, "group") == group_names(group), ]
+  options <- list(quote(data), model_of(model), itemtype = extract.mirt(model, "itemtype"),
+                  verbose = FALSE, technical = list(customK = extract.mirt(model, "K")))
+  pars <- do.call(mirt, c(options, pars = "values"))
+  pars[c("value", "est")] <- values[c("value", "est")]
+  do.call(mirt, c(options, list(pars = pars, TOL = NaN, constrain = ties)))
 }
 
 mirt_fscores <- function(model, quadpts, theta_lim, histogram, mean, variance, ...) {

@@ -3,6 +3,7 @@ import inspect
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import pyirt
 import r_bridge
@@ -115,3 +116,11 @@ def test_equal_answers_with_other_covariates_score_apart(live_mirt):
         b.mirt(data, **options).fscores(data=data[-9:], covdata=people) for b in (pyirt, r_bridge)
     )
     np.testing.assert_allclose(ours, theirs, atol=1e-9)
+
+
+def test_a_constraint_within_groups_stays_on_its_parameters(live_mirt):
+    data, group = responses(600, 5, categories=3), np.arange(600) % 2
+    theirs = r_bridge.multiple_group(data, "F = 1-5\nCONSTRAIN = (2, 4, a1)", group)
+    items = theirs.coef()
+    lowest = theirs.probtrace([1.0]).to_numpy()[:, ::3].ravel()
+    np.testing.assert_allclose(lowest, expit(-items["a1"] - items["d1"]), atol=1e-12)
