@@ -88,6 +88,10 @@ class Known(Enum):
         "mirt 1.41 to 1.46.1",
         "its M2 has the wrong derivatives by the slopes of 3PL, 4PL, gpcm and nominal items",
     )
+    MIRT_M2_RANK = (
+        "mirt 1.41 to 1.46.1",
+        "its M2 spends df on parameters of a nominal item that its moments cannot tell apart",
+    )
     MIRT_M2_GROUPS = (
         "mirt 1.41 to 1.46.1",
         "its M2 allows for parameters that groups share as if the groups were of one size",

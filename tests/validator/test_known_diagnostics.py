@@ -52,6 +52,25 @@ def test_mirts_m2_changes_with_the_parameterisation(live_mirt):
     assert ours < 1e-6 < 1e-3 < theirs
 
 
+def test_mirts_m2_has_too_few_df_for_a_long_nominal_item_in_a_short_test(live_mirt):
+    data = ItemRecipe(3000, 5, slope=1.8, categories=6).for_mirt("gpcm").data
+    data.iloc[:, 1:] = (data.iloc[:, 1:] > 2).astype(int)
+    options = {"itemtype": ["nominal", *["2PL"] * 4]}
+    fit = pyirt.mirt(data, **options)
+    ours, theirs = (
+        at(backend, data, pars=fit.parameters, **options).m2("C2").df.item()
+        for backend in (pyirt, r_bridge)
+    )
+    samples = (fit.simulate(3000, seed=seed) for seed in range(100))
+    mean = np.mean([pyirt.mirt(sample, **options).m2("C2").M2.item() for sample in samples])
+    assert abs(mean - ours) < 0.5 < abs(mean - theirs)
+
+
+def test_the_validator_cites_those_df(new_mirt):
+    recipe = ItemRecipe(400, 6, slope=0.8, categories=5, groups=2)
+    assert_cites(validation.check(recipe.for_mirt("mixed", False, "metric")), Known.MIRT_M2_RANK)
+
+
 def test_new_mirts_loadings_change_with_the_parameterisation(new_mirt):
     study = ItemRecipe(300, 4, categories=3).for_mirt("gpcm")
     fits = both(study, Known.MIRT_LOADINGS)

@@ -343,7 +343,12 @@ class DiagnosticsCheck:
                 return Known.MIRT_NULL_FITS
         suspect = self._m2_suspect()
         if suspect and not Tolerance.QUADRATIC_FORM.holds(ours[kind], theirs[kind]):
-            if quantity.endswith("SRMSR") or ours[kind][0, 1] != theirs[kind][0, 1]:
+            more_df = ours[kind][0, 1] - theirs[kind][0, 1]
+            if more_df > 0 and "nominal" in self._excerpt.itemtypes:
+                suspect = Known.MIRT_M2_RANK
+            elif more_df:
+                return None
+            if quantity.endswith("SRMSR"):
                 return None
             ours, theirs = self._tamed()
             own = _where_mirt_has_them(quantity, ours[quantity], theirs[quantity])
