@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import settings
 from scipy import stats
 from scipy.special import log_expit
 
@@ -73,6 +74,14 @@ def test_mirt_stops_beside_the_optimum_of_gpcmirt_items(live_mirt):
     fits = (b.mirt(study.data, itemtype="gpcmIRT", tol=1e-6) for b in (pyirt, r_bridge))
     ours, theirs = (np.abs(fit.coef().to_numpy()[:, :3] - expected).max() for fit in fits)
     assert ours < 3e-6 < 1e-5 < theirs
+
+
+@pytest.mark.skipif(settings().max_examples < 100, reason="needs HYPOTHESIS_PROFILE=deep")
+def test_it_stops_farther_off_in_the_thresholds_of_a_nearly_flat_item(old_mirt):
+    items = {"slope": 0.8, "slope_spread": 0.5, "easiness": -1.0, "categories": 5}
+    recipe = ItemRecipe(710, 7, **items, skew=-0.3, missing="empty", weights="survey", seed=8196)
+    study = recipe.for_mirt("gpcmIRT", extra="fixed items")
+    assert_cites(validation.check(study), Known.MIRT_DIFFERENCES)
 
 
 def test_mirts_ml_score_misses_a_finite_peak(live_mirt):

@@ -171,8 +171,12 @@ def why_optima_differ(
     if _weights_by_answers(fits, topic, ours, theirs, nodes):
         return Known.MIRT_VARIANCE_WEIGHTS
     is_near = Tolerance.MIRT_ESTIMATES.holds(ours["estimates"], theirs["estimates"])
-    if fits.is_noisy and is_near and _stops_beside_the_peak(fits):
-        return Known.MIRT_DIFFERENCES
+    if fits.is_noisy:
+        # A threshold is an intercept over the slope, which magnifies a gap that is small in logits.
+        logs = (np.log(fits.curves(side).clip(1e-300)) for side in (ours, theirs))
+        is_near = is_near or Tolerance.MIRT_ESTIMATES.holds(*logs)
+        if is_near and _stops_beside_the_peak(fits):
+            return Known.MIRT_DIFFERENCES
     if (fits.table.prior == "expbeta").any() and _peaks_at_ours(fits):
         return Known.MIRT_EXPBETA
     if fits.table.regression and (_agrees_on_a_fine_grid(fits) or _peaks_at_ours(fits)):

@@ -22,6 +22,7 @@ NOT_CONVERGED = f"mirt did not converge in {_R_CYCLES} cycles"
 # For these, mirt's steps are noise below this size, and a smaller tolerance only costs time.
 _NOISY_TYPES, _NOISY_TOL = {"gpcmIRT", "rsm"}, 1e-6
 _MOST_SCORED = 100  # persons, evenly spread over the rows
+_ABILITIES = np.linspace(-4, 4, 17)[None]
 _DESIGN = ("cluster", "strata")
 _SET_BY_THE_CHECK = ("se", "se_type", "compat", "quadpts", "theta_lim", "tol", "max_iter")
 
@@ -190,6 +191,10 @@ class Fits:
         """What a fit maximises: the log-likelihood and the log prior."""
         free = FreeParameters(self.table.with_values(answer["estimates"]))
         return float(answer["log-likelihood"] + free.priors.at(free.start).log.sum() / self.unit)
+
+    def curves(self, answer: Answer) -> Floats:
+        table = self.table
+        return table.bank.curves(answer["estimates"][table.item_rows], _ABILITIES).probabilities
 
     def facing(self, ours: Answer, theirs: Answer) -> Answer:
         """R's answer, mirrored if its scale runs the other way. Both fit equally well."""

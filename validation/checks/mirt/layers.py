@@ -24,7 +24,6 @@ from validation.report import Verdict
 from validation.studies import MirtStudy
 from validation.tolerances import Tolerance
 
-_ABILITIES = np.linspace(-4, 4, 17)[None]
 _FROM_PARAMETERS = {"parameter count": Tolerance.EXACT, "coefficients": Tolerance.ARITHMETIC}
 _FROM_PROBABILITIES = ("log-likelihood", "AIC and BIC", "EAP scores")
 
@@ -142,12 +141,9 @@ class MirtCheck:
         return not (errors[gaps > Tolerance.TIGHT_ESTIMATES.absolute] <= 1).all()
 
     def _compare_on_a_plateau(self, topic: str, ours: Answer, theirs: Answer, nodes: Nodes) -> None:
-        fits, judge, table = self._fits, self._judge, self._fits.table
-        curves = (
-            table.bank.curves(side["estimates"][table.item_rows], _ABILITIES).probabilities
-            for side in (ours, theirs)
-        )
-        judge.compare("response curves", next(curves), next(curves), Tolerance.FLAT_CURVES)
+        fits, judge = self._fits, self._judge
+        curves = fits.curves(ours), fits.curves(theirs)
+        judge.compare("response curves", *curves, Tolerance.FLAT_CURVES)
         pars = fits.pars(ours["estimates"])
         crossed = {
             "mirt's on ours": fits.ask(
