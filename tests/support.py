@@ -4,8 +4,12 @@ import subprocess
 import sys
 
 import pandas as pd
+import pytest
+from hypothesis import settings
 
 from validation.recipes import ItemRecipe, NormRecipe
+
+deep = pytest.mark.skipif(settings().max_examples < 100, reason="needs HYPOTHESIS_PROFILE=deep")
 
 
 def responses(persons=300, items=8, **recipe):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from hypothesis import settings
 
 import pyirt
 import r_bridge
@@ -13,10 +12,9 @@ from validation.factor_recipes import KINDS, FactorRecipe
 from validation.known import Known
 
 from plain_factors import integrated, parts_of, related, simple_slopes, simulated
-from support import assert_cites
+from support import assert_cites, deep
 
 pytestmark = pytest.mark.filterwarnings("ignore::r_bridge.RWarning", "ignore::pyirt.DataWarning")
-deep = pytest.mark.skipif(settings().max_examples < 100, reason="needs HYPOTHESIS_PROFILE=deep")
 SPECIFIC = list(map(int, "23233212111313121133113133132312"))
 DATA = simulated(simple_slopes(2, 4), related(2, 0.4), 500)
 

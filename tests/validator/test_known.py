@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import settings
 from scipy import stats
 from scipy.special import log_expit
 
@@ -14,7 +13,7 @@ from validation.known import Known
 from validation.recipes import ItemRecipe, NormRecipe
 
 import plain
-from support import assert_cites
+from support import assert_cites, deep
 
 pytestmark = pytest.mark.filterwarnings("ignore::r_bridge.RWarning")
 
@@ -76,7 +75,7 @@ def test_mirt_stops_beside_the_optimum_of_gpcmirt_items(live_mirt):
     assert ours < 3e-6 < 1e-5 < theirs
 
 
-@pytest.mark.skipif(settings().max_examples < 100, reason="needs HYPOTHESIS_PROFILE=deep")
+@deep
 def test_it_stops_farther_off_in_the_thresholds_of_a_nearly_flat_item(old_mirt):
     items = {"slope": 0.8, "slope_spread": 0.5, "easiness": -1.0, "categories": 5}
     recipe = ItemRecipe(710, 7, **items, skew=-0.3, missing="empty", weights="survey", seed=8196)

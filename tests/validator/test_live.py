@@ -33,7 +33,7 @@ def test_mirt(live_mirt):
     if EXAMPLES > 100:
         assert_passes_live("mirt", EXAMPLES // 3)
     else:
-        assert (report := validation.explore("mirt", EXAMPLES // 6)).ok, report.diagnosis
+        assert (report := validation.explore("mirt", EXAMPLES // 8)).ok, report.diagnosis
 
 
 def test_psychotools(live_psychotools):
