@@ -114,9 +114,7 @@ def _read(arguments: argparse.Namespace) -> dict[str, Any]:
         if parts[option] is not None:
             parts[option] = _without_missing(parts[option], missing)
     responses = pyirt.Responses(
-        parts["items"],
-        missing=missing.renamed({item: item for item in columns["items"]}),
-        real=arguments.real,
+        parts["items"], missing=missing.within(columns["items"]), real=arguments.real
     )
     if arguments.reverse:
         items: pd.DataFrame = responses.to_frame()

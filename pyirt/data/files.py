@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Sequence
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -118,12 +119,14 @@ def responses_of(
 ) -> Responses:
     """With a `codebook`, columns and items take its names, and any code is accepted."""
     known = {str(item): item for item in codebook.items} if codebook else {}
+    given = Missing.of(missing)
 
+    @cache
     def as_known(name: str) -> Hashable:
         return known[found[0]] if len(found := find(name, list(known))) == 1 else name
 
     def missing_in(chosen: Sequence[Hashable], among: Sequence[Hashable], what: str) -> Missing:
-        own = spelt_out(Missing.of(missing), among, what).renamed({name: name for name in chosen})
+        own = spelt_out(given, among, what).within(chosen)
         in_file = {as_known(str(name)): name for name in chosen}
         return own | codebook.missing.renamed(in_file) if codebook else own
 
@@ -134,7 +137,8 @@ def responses_of(
         if person == ROW_NAMES and table[person].is_unique:
             raise DataError("The row names only number the answers. Name the ids with person=.")
         names = [column_named(table, name) for name in (person, *source.long)]
-        listed = table[names[1]].drop_duplicates().tolist()
+        names_items = given.by_item or (codebook and codebook.missing.by_item)
+        listed = table[names[1]].drop_duplicates().tolist() if names_items else []
         absent = missing_in(listed, listed, "item")
         labelled = read_long(table, (names[0], names[1], names[2]), duplicates, absent)
     else:

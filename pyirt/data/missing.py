@@ -82,6 +82,9 @@ class Missing:
         """Items without a new name are forgotten."""
         return self.translated(lambda item: [names[item]] if item in names else [])
 
+    def within(self, items: Iterable[Hashable]) -> "Missing":
+        return self.renamed({item: item for item in items})
+
     def require_among(self, items: Collection[Hashable]) -> None:
         if self.by_item and (unknown := self.by_item.keys() - set(items)):
             raise DataError(

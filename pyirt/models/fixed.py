@@ -60,7 +60,7 @@ def _with_old_missing(data: Any, old: Codebook) -> Responses:
     missing = Missing.of({item: own for item in old.items if (own := old.missing.in_item(item))})
     labelled = read_wide(data, missing)
     items = labelled.items or default_item_names(labelled.answers.n_items)
-    responses = Responses.of(labelled, missing.renamed({item: item for item in items}), ())
+    responses = Responses.of(labelled, missing.within(items), ())
     for item, scores in zip(items, responses.categories, strict=True):
         if doubted := [code for code in scores if code in old.missing.everywhere]:
             raise DataError(

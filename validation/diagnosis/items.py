@@ -115,9 +115,10 @@ def _values_in(columns: dict[str, Floats], itemtype: str, family: Family) -> Flo
     return found
 
 
-def _columns_used(columns: dict[str, Floats], itemtype: str, family: Family) -> Iterator[str]:
-    """Those in which other numbers would be noticed."""
-    values = _values_in(columns, itemtype, family)
+def _columns_used(
+    columns: dict[str, Floats], values: Floats, itemtype: str, family: Family
+) -> Iterator[str]:
+    """Those in which other numbers would change the `values` that they give."""
     for name, column in columns.items():
         try:
             other = _values_in(columns | {name: np.nan_to_num(column) + 0.5}, itemtype, family)
@@ -186,7 +187,7 @@ class ItemEstimates(Expectation):
                 except KeyError as error:
                     wanted = f"{listing(family.names, 20)}, or the columns of coef(irt_pars=True)"
                     raise lacking(error, table, wanted) from None
-                used.update(_columns_used(own, itemtype, family))
+                used.update(_columns_used(own, found, itemtype, family))
                 values[rows, : found.shape[1]] = found
                 implied = (
                     ITEM_TYPES[itemtype].fixed.keys()
